@@ -16,7 +16,11 @@ impl Digest {
 
     /// One digest for a sequence.
     pub fn chain(parts: impl IntoIterator<Item = Self>) -> Self {
-        Self(parts.into_iter().fold(0, |so_far, part| xxh3_64_with_seed(&part.0.to_le_bytes(), so_far)))
+        Self(
+            parts
+                .into_iter()
+                .fold(0, |so_far, part| xxh3_64_with_seed(&part.0.to_le_bytes(), so_far)),
+        )
     }
 
     /// One digest for a collection whose order does not matter.

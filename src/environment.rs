@@ -17,12 +17,20 @@ pub unsafe fn set_aside_agent_telemetry() {
 }
 
 pub fn agent_telemetry() -> impl Iterator<Item = (&'static OsStr, &'static OsStr)> {
-    SET_ASIDE.get().into_iter().flatten().map(|(name, value)| (name.as_os_str(), value.as_os_str()))
+    SET_ASIDE
+        .get()
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| (name.as_os_str(), value.as_os_str()))
 }
 
 /// A variable as the user set it. An empty one counts as not set.
 pub fn variable(name: &str) -> Option<String> {
-    let set_aside = || agent_telemetry().find(|(known, _)| *known == name).map(|(_, value)| value.to_owned());
+    let set_aside = || {
+        agent_telemetry()
+            .find(|(known, _)| *known == name)
+            .map(|(_, value)| value.to_owned())
+    };
     let value = std::env::var_os(name).or_else(set_aside)?;
     Some(value.to_string_lossy().into_owned()).filter(|value| !value.is_empty())
 }

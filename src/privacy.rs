@@ -28,8 +28,13 @@ pub fn remember(secret: &str) {
     }
     let mut secrets = SECRETS.write().unwrap_or_else(PoisonError::into_inner);
     // Text often holds JSON, where a quote or backslash in the secret is escaped.
-    let escape =
-        |text: &String| Value::from(text.as_str()).to_string().strip_prefix('"')?.strip_suffix('"').map(str::to_owned);
+    let escape = |text: &String| {
+        Value::from(text.as_str())
+            .to_string()
+            .strip_prefix('"')?
+            .strip_suffix('"')
+            .map(str::to_owned)
+    };
     for form in std::iter::successors(Some(secret.to_owned()), escape).take(3) {
         if !secrets.contains(&form) {
             secrets.push(form);
@@ -42,7 +47,16 @@ pub fn remember(secret: &str) {
 pub fn is_credential(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let last_word = name.rsplit(['-', '_']).next().unwrap_or_default();
-    let marks = ["authoriz", "authentic", "secret", "passw", "credential", "cookie", "signature", "apikey"];
+    let marks = [
+        "authoriz",
+        "authentic",
+        "secret",
+        "passw",
+        "credential",
+        "cookie",
+        "signature",
+        "apikey",
+    ];
     last_word.ends_with("token")
         || ["key", "auth", "sig", "jwt", "pat"].contains(&last_word)
         || marks.iter().any(|mark| name.contains(mark))
@@ -60,10 +74,12 @@ pub fn remember_if_credential(name: &str, value: &str) {
 /// `text` without the remembered credentials.
 pub fn scrub(text: &str) -> Cow<'_, str> {
     let secrets = SECRETS.read().unwrap_or_else(PoisonError::into_inner);
-    secrets.iter().fold(text.into(), |text, secret| match text.contains(secret) {
-        true => text.replace(secret, MASK).into(),
-        false => text,
-    })
+    secrets
+        .iter()
+        .fold(text.into(), |text, secret| match text.contains(secret) {
+            true => text.replace(secret, MASK).into(),
+            false => text,
+        })
 }
 
 /// Whether [`scrub`] would change this text or the strings in this JSON.
@@ -80,7 +96,10 @@ pub fn scrub_json(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(scrub_json),
         Value::Object(map) => {
             map.values_mut().for_each(scrub_json);
-            *map = std::mem::take(map).into_iter().map(|(key, value)| (scrub(&key).into_owned(), value)).collect();
+            *map = std::mem::take(map)
+                .into_iter()
+                .map(|(key, value)| (scrub(&key).into_owned(), value))
+                .collect();
         }
         _ => {}
     }
@@ -107,9 +126,11 @@ fn compile(patterns: &[&str]) -> Vec<Regex> {
 }
 
 fn replace_all<'a>(text: Cow<'a, str>, shapes: &[Regex]) -> Cow<'a, str> {
-    shapes.iter().fold(text, |text, shape| match shape.replace_all(&text, "${1}[masked]${end}") {
-        Cow::Owned(masked) => masked.into(),
-        Cow::Borrowed(_) => text,
+    shapes.iter().fold(text, |text, shape| {
+        match shape.replace_all(&text, "${1}[masked]${end}") {
+            Cow::Owned(masked) => masked.into(),
+            Cow::Borrowed(_) => text,
+        }
     })
 }
 
@@ -160,7 +181,11 @@ impl Content {
     /// For a run's own output, which is a shared log when `CI` is set.
     pub fn for_run_output() -> Result<Self> {
         let exported = Self::for_export()?;
-        Ok(if variable("CI").is_some() { exported } else { Self::Shown })
+        Ok(if variable("CI").is_some() {
+            exported
+        } else {
+            Self::Shown
+        })
     }
 
     pub fn filter(self, text: &str) -> Option<String> {
@@ -191,10 +216,19 @@ mod tests {
             (format!("AIza{tail}"), "[masked]"),
             (format!("a -----BEGIN RSA PRIVATE KEY-----\n{tail}"), "a [masked]"),
             ("postgres://ada:hunter2@db/x".into(), "postgres://ada:[masked]@db/x"),
-            (r#"{"password": "two words", "id": 1}"#.into(), r#"{"password": [masked], "id": 1}"#),
-            (r#"{\"client_secret\":\"a b\"}"#.into(), r#"{\"client_secret\":[masked]}"#),
+            (
+                r#"{"password": "two words", "id": 1}"#.into(),
+                r#"{"password": [masked], "id": 1}"#,
+            ),
+            (
+                r#"{\"client_secret\":\"a b\"}"#.into(),
+                r#"{\"client_secret\":[masked]}"#,
+            ),
             ("API_KEY=abc&x=1".into(), "API_KEY=[masked]&x=1"),
-            ("max_tokens: 20, risk-free task-management".into(), "max_tokens: 20, risk-free task-management"),
+            (
+                "max_tokens: 20, risk-free task-management".into(),
+                "max_tokens: 20, risk-free task-management",
+            ),
         ] {
             assert_eq!(mask(&text), masked);
             assert_eq!(mask(masked), masked);

@@ -187,7 +187,9 @@ impl TryFrom<String> for Period {
         match humantime::parse_duration(&text) {
             Ok(duration) if !duration.is_zero() && duration <= DAY => Ok(Self(duration)),
             Ok(_) => Err(format!("`{text}` must be above zero and at most 24h")),
-            Err(_) => Err(format!("`{text}` is not a length of time; give a unit, as in 500ms, 30s or 2m")),
+            Err(_) => Err(format!(
+                "`{text}` is not a length of time; give a unit, as in 500ms, 30s or 2m"
+            )),
         }
     }
 }
@@ -228,7 +230,10 @@ impl<'de> Deserialize<'de> for Argv {
 
         let mut words = deserializer.deserialize_str(Words)?.into_iter();
         let program = words.next().ok_or_else(|| de::Error::custom("the command is empty"))?;
-        Ok(Self { program, args: words.collect() })
+        Ok(Self {
+            program,
+            args: words.collect(),
+        })
     }
 }
 

@@ -4,7 +4,9 @@ use std::borrow::Cow;
 
 /// The first placeholder in `text`: what comes before it, its name, and what follows.
 fn split(text: &str) -> Option<(&str, &str, &str)> {
-    let openings = text.match_indices('{').filter(|(at, _)| text[at + 1..].starts_with('{'));
+    let openings = text
+        .match_indices('{')
+        .filter(|(at, _)| text[at + 1..].starts_with('{'));
     openings.into_iter().find_map(|(at, _)| {
         let inside = &text[at + 2..];
         let end = inside.find(['{', '}', '"', '\n'])?;

@@ -3,7 +3,7 @@
 
 use agentops_eval::agent::a2a::task::Task;
 use agentops_eval::agent::adk::events::Folder;
-use agentops_eval::agent::reply::{event_data};
+use agentops_eval::agent::reply::event_data;
 use agentops_eval::conversation::{Input, Turn};
 use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt, stream};

@@ -11,7 +11,13 @@ pub fn run(mock: &str) {
         ("adk", format!("adk, app: x, {url}")),
         ("a2a", format!("a2a, {url}")),
         ("http", format!("http, answer: $.answer, {url}")),
-        ("command", format!("command, command: ['{}', converse]", std::env::current_exe().unwrap().display())),
+        (
+            "command",
+            format!(
+                "command, command: ['{}', converse]",
+                std::env::current_exe().unwrap().display()
+            ),
+        ),
     ];
     heading(&["Agent", "10 turns", "10,000", "100,000", "CPU per turn"]);
     for (name, agent) in agents {
@@ -21,7 +27,9 @@ pub fn run(mock: &str) {
             let (folder, scenario) = (
                 Folder::new(),
                 if name == "demo" {
-                    SCENARIO.replace("answer, question", "look, up").replace(r"number \d+", r"logs")
+                    SCENARIO
+                        .replace("answer, question", "look, up")
+                        .replace(r"number \d+", r"logs")
                 } else {
                     SCENARIO.into()
                 },
@@ -29,11 +37,22 @@ pub fn run(mock: &str) {
             folder.cases(turns / turns_per_sample(turns));
             folder.write(
                 "s.yaml",
-                [scenario.clone(), scenario.split_once("turns:\n").unwrap().1.repeat(turns_per_sample(turns) - 1)],
+                [
+                    scenario.clone(),
+                    scenario
+                        .split_once("turns:\n")
+                        .unwrap()
+                        .1
+                        .repeat(turns_per_sample(turns) - 1),
+                ],
             );
             folder.suite(&format!("agent: {{type: {agent}}}"), "s.yaml");
             median((0..3).map(|_| folder.time(&mut ours("--run-id r"))).collect())
         });
-        println!("| {name} | {} | {:.0} µs |", costs.map(|cost| cost.to_string()).join(" | "), costs[2].cpu * 10.0);
+        println!(
+            "| {name} | {} | {:.0} µs |",
+            costs.map(|cost| cost.to_string()).join(" | "),
+            costs[2].cpu * 10.0
+        );
     }
 }

@@ -9,7 +9,10 @@ const COMMANDS: [(&str, &str); 11] = [
     ("`validate`", "validate"),
     ("`compare`", "compare a b"),
     ("`rescore`", "rescore a --run-id c"),
-    ("`merge`", "merge results/shards/m.1-of-2.json results/shards/m.2-of-2.json"),
+    (
+        "`merge`",
+        "merge results/shards/m.1-of-2.json results/shards/m.2-of-2.json",
+    ),
     ("`export`", "export a"),
     ("`show`", "show a"),
     ("`report`, HTML", "report a"),
@@ -23,7 +26,11 @@ fn write_trace(folder: &Folder, spans: usize) {
         let attributes = format!(
             r#"[{{"key":"gen_ai.operation.name","value":{{"stringValue":"{operation}"}}}},{{"key":"gen_ai.usage.input_tokens","value":{{"intValue":"9"}}}}]"#
         );
-        let times = format!(r#""startTimeUnixNano":"{}","endTimeUnixNano":"{}""#, id * 1000, id * 1000 + 5000);
+        let times = format!(
+            r#""startTimeUnixNano":"{}","endTimeUnixNano":"{}""#,
+            id * 1000,
+            id * 1000 + 5000
+        );
         format!(
             r#"{}{{"traceId":"ab","spanId":"{id:016x}","parentSpanId":"{:016x}","name":"{operation} x",{times},"attributes":{attributes}}}"#,
             if id > 1 { "," } else { "" },
@@ -44,12 +51,17 @@ fn column(mock: &str, behaviour: &str, samples: usize, write_scenarios: impl Fn(
     folder.cases(samples);
     write_scenarios(&folder);
     write_trace(&folder, samples);
-    folder.suite(&format!("agent: {{type: openai, url: '{mock}/{behaviour}', model: m}}"), "scenarios");
+    folder.suite(
+        &format!("agent: {{type: openai, url: '{mock}/{behaviour}', model: m}}"),
+        "scenarios",
+    );
     for shard in ["1/2", "2/2"] {
         folder.time(&mut ours(&format!("--run-id m --shard {shard}")));
     }
     COMMANDS.map(|(_, arguments)| {
-        let collector = arguments.starts_with("export").then_some(("EVAL_OTEL_EXPORTER_OTLP_ENDPOINT", mock));
+        let collector = arguments
+            .starts_with("export")
+            .then_some(("EVAL_OTEL_EXPORTER_OTLP_ENDPOINT", mock));
         median((0..3).map(|_| folder.time(ours(arguments).envs(collector))).collect())
     })
 }
@@ -58,7 +70,10 @@ pub fn run(mock: &str) {
     let one_turn = SCENARIO.replace("cases.jsonl", "../cases.jsonl");
     let dataset = |folder: &Folder| folder.write("scenarios/s.yaml", [&one_turn]);
     let fifty_turns = |folder: &Folder| {
-        folder.write("scenarios/s.yaml", [one_turn.clone(), one_turn.split_once("turns:\n").unwrap().1.repeat(49)])
+        folder.write(
+            "scenarios/s.yaml",
+            [one_turn.clone(), one_turn.split_once("turns:\n").unwrap().1.repeat(49)],
+        )
     };
     let files = |folder: &Folder| {
         let scenario = |id: usize| {
@@ -86,6 +101,9 @@ pub fn run(mock: &str) {
         "5,000 files",
     ]);
     for (at, (name, _)) in COMMANDS.iter().enumerate() {
-        println!("| {name} | {} |", columns.each_ref().map(|column| column[at].to_string()).join(" | "));
+        println!(
+            "| {name} | {} |",
+            columns.each_ref().map(|column| column[at].to_string()).join(" | ")
+        );
     }
 }

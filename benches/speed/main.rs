@@ -16,9 +16,14 @@ fn main() {
         _ => {}
     }
     let mock = mock::Mock::start();
-    let sections = [("peers", peers::run as fn(&str)), ("commands", commands::run), ("agents", agents::run)];
-    for (_, section) in
-        sections.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
+    let sections = [
+        ("peers", peers::run as fn(&str)),
+        ("commands", commands::run),
+        ("agents", agents::run),
+    ];
+    for (_, section) in sections
+        .into_iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
     {
         section(&mock.url);
         println!();

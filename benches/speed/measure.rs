@@ -28,7 +28,13 @@ pub struct Cost {
 impl std::fmt::Display for Cost {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let seconds = |time: f64| format!("{time:.*}", if time < 0.9995 { 3 } else { 2 });
-        write!(f, "{} / {} / {:.0}", seconds(self.wall), seconds(self.cpu), self.megabytes)
+        write!(
+            f,
+            "{} / {} / {:.0}",
+            seconds(self.wall),
+            seconds(self.cpu),
+            self.megabytes
+        )
     }
 }
 
@@ -37,7 +43,11 @@ pub fn median(mut costs: Vec<Cost>) -> Cost {
         costs.sort_by(|a, b| figure(a).total_cmp(&figure(b)));
         figure(&costs[costs.len() / 2])
     };
-    Cost { wall: middle(|cost| cost.wall), cpu: middle(|cost| cost.cpu), megabytes: middle(|cost| cost.megabytes) }
+    Cost {
+        wall: middle(|cost| cost.wall),
+        cpu: middle(|cost| cost.cpu),
+        megabytes: middle(|cost| cost.megabytes),
+    }
 }
 
 pub struct Folder(TempDir);
@@ -55,7 +65,9 @@ impl Folder {
     pub fn write(&self, name: &str, pieces: impl IntoIterator<Item = impl AsRef<str>>) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         let mut file = BufWriter::new(File::create(self.path(name)).unwrap());
-        pieces.into_iter().for_each(|piece| file.write_all(piece.as_ref().as_bytes()).unwrap());
+        pieces
+            .into_iter()
+            .for_each(|piece| file.write_all(piece.as_ref().as_bytes()).unwrap());
     }
 
     pub fn cases(&self, count: usize) {
@@ -66,7 +78,10 @@ impl Folder {
     }
 
     pub fn suite(&self, settings: &str, scenarios: &str) {
-        self.write("evals/default.yaml", [settings, "\nconcurrency: 64\nscenarios: ../", scenarios]);
+        self.write(
+            "evals/default.yaml",
+            [settings, "\nconcurrency: 64\nscenarios: ../", scenarios],
+        );
     }
 
     /// Any exit code but 0 ends the benchmark, so a tool cannot look fast by failing.
@@ -83,7 +98,11 @@ impl Folder {
             .wait4()
             .unwrap();
         let wall = start.elapsed().as_secs_f64();
-        assert!(used.status.success(), "{command:?}\n{}", fs::read_to_string(self.path("log")).unwrap());
+        assert!(
+            used.status.success(),
+            "{command:?}\n{}",
+            fs::read_to_string(self.path("log")).unwrap()
+        );
         Cost {
             wall,
             cpu: (used.rusage.utime + used.rusage.stime).as_secs_f64(),

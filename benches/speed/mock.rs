@@ -19,9 +19,16 @@ pub struct Mock {
 
 impl Mock {
     pub fn start() -> Self {
-        let mut process =
-            Command::new(std::env::current_exe().unwrap()).arg("serve").stdout(Stdio::piped()).spawn().unwrap();
-        let url = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let mut process = Command::new(std::env::current_exe().unwrap())
+            .arg("serve")
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let url = BufReader::new(process.stdout.take().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
         Self { url, process }
     }
 }
@@ -34,23 +41,29 @@ impl Drop for Mock {
 }
 
 pub fn serve() {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        println!("http://{}", listener.local_addr().unwrap());
-        while let Ok((stream, _)) = listener.accept().await {
-            stream.set_nodelay(true).unwrap();
-            tokio::spawn(
-                hyper::server::conn::http1::Builder::new()
-                    .serve_connection(TokioIo::new(stream), hyper::service::service_fn(reply)),
-            );
-        }
-    });
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap()
+        .block_on(async {
+            let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+            println!("http://{}", listener.local_addr().unwrap());
+            while let Ok((stream, _)) = listener.accept().await {
+                stream.set_nodelay(true).unwrap();
+                tokio::spawn(
+                    hyper::server::conn::http1::Builder::new()
+                        .serve_connection(TokioIo::new(stream), hyper::service::service_fn(reply)),
+                );
+            }
+        });
 }
 
 /// The number in the request's last question.
 fn number_in(body: &[u8]) -> usize {
     let text = std::str::from_utf8(body).unwrap_or_default();
-    text.rsplit_once("number ").and_then(|(_, rest)| rest.split('.').next()?.parse().ok()).unwrap_or_default()
+    text.rsplit_once("number ")
+        .and_then(|(_, rest)| rest.split('.').next()?.parse().ok())
+        .unwrap_or_default()
 }
 
 async fn reply(request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Infallible> {
@@ -77,7 +90,10 @@ async fn reply(request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Infa
         "traces" | "metrics" => ("application/x-protobuf", String::new()),
         _ => ("application/json", json!({"id": "s", "answer": text}).to_string()),
     };
-    Ok(Response::builder().header("content-type", content_type).body(body.into()).unwrap())
+    Ok(Response::builder()
+        .header("content-type", content_type)
+        .body(body.into())
+        .unwrap())
 }
 
 /// The `command` agent.

@@ -17,7 +17,14 @@ const WORKLOADS: [(&str, &str, usize, usize); 5] = [
 fn install() -> (PathBuf, PathBuf) {
     let cache = std::env::home_dir().unwrap().join(".cache/agentops-eval-bench");
     let run = |program: &Path, arguments: &str| {
-        assert!(Command::new(program).args(arguments.split(' ')).current_dir(&cache).status().unwrap().success())
+        assert!(
+            Command::new(program)
+                .args(arguments.split(' '))
+                .current_dir(&cache)
+                .status()
+                .unwrap()
+                .success()
+        )
     };
     std::fs::create_dir_all(&cache).unwrap();
     if !cache.join("bin/evalcore").exists() {
@@ -25,7 +32,10 @@ fn install() -> (PathBuf, PathBuf) {
     }
     if !cache.join("pydantic").exists() {
         run("python3".as_ref(), "-m venv pydantic");
-        run(&cache.join("pydantic/bin/pip"), "install -q pydantic-evals==2.85.0 aiohttp");
+        run(
+            &cache.join("pydantic/bin/pip"),
+            "install -q pydantic-evals==2.85.0 aiohttp",
+        );
     }
     (cache.join("bin/evalcore"), cache.join("pydantic/bin/python"))
 }
@@ -45,11 +55,20 @@ pub fn run(mock: &str) {
         // Taking turns spreads any drift in the machine's speed over both.
         let (own, theirs) = (0..times)
             .map(|_| {
-                (folder.time(&mut ours("--run-id r")), folder.time(Command::new(&evalcore).args(arguments.split(' '))))
+                (
+                    folder.time(&mut ours("--run-id r")),
+                    folder.time(Command::new(&evalcore).args(arguments.split(' '))),
+                )
             })
             .unzip();
-        let pydantic =
-            (0..times.min(3)).map(|_| folder.time(Command::new(&python).args(["pydantic_peer.py", &url]))).collect();
-        println!("| {name} | {} | {} | {} |", median(own), median(theirs), median(pydantic));
+        let pydantic = (0..times.min(3))
+            .map(|_| folder.time(Command::new(&python).args(["pydantic_peer.py", &url])))
+            .collect();
+        println!(
+            "| {name} | {} | {} | {} |",
+            median(own),
+            median(theirs),
+            median(pydantic)
+        );
     }
 }

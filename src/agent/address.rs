@@ -50,10 +50,14 @@ impl TryFrom<BTreeMap<String, String>> for Headers {
     type Error = anyhow::Error;
 
     fn try_from(written: BTreeMap<String, String>) -> Result<Self> {
-        written.iter().for_each(|(name, value)| privacy::remember_if_credential(name, value));
+        written
+            .iter()
+            .for_each(|(name, value)| privacy::remember_if_credential(name, value));
         let parsed = written.iter().map(|(name, value)| {
             Ok((
-                HeaderName::try_from(name).ok().context("a header's name may hold only letters, digits and `-`")?,
+                HeaderName::try_from(name)
+                    .ok()
+                    .context("a header's name may hold only letters, digits and `-`")?,
                 header_value(name, value)?,
             ))
         });
@@ -105,12 +109,18 @@ pub fn remember_credentials(url: &Url) {
     let password = url.password().unwrap_or_default();
     privacy::remember(password);
     privacy::remember(&percent_decode_str(password).decode_utf8_lossy());
-    url.query_pairs().for_each(|(name, value)| privacy::remember_if_credential(&name, &value));
+    url.query_pairs()
+        .for_each(|(name, value)| privacy::remember_if_credential(&name, &value));
 }
 
 /// `url` as a message may show it: without credentials or query.
 pub fn public(url: &Url) -> String {
-    privacy::scrub(&format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath])).into()
+    privacy::scrub(&format!(
+        "{}://{}",
+        url.scheme(),
+        &url[Position::BeforeHost..Position::AfterPath]
+    ))
+    .into()
 }
 
 pub fn is_loopback(url: &Url) -> bool {

@@ -19,7 +19,10 @@ pub struct Pacer {
 
 impl Pacer {
     pub fn new(gap: Duration) -> Self {
-        Self { gap, next: Instant::now().into() }
+        Self {
+            gap,
+            next: Instant::now().into(),
+        }
     }
 }
 
@@ -34,7 +37,11 @@ pub struct Call {
 
 impl Call {
     pub fn new(pacer: Option<Rc<Pacer>>) -> Self {
-        Self { traceparent: None.into(), pacer, began: Instant::now().into() }
+        Self {
+            traceparent: None.into(),
+            pacer,
+            began: Instant::now().into(),
+        }
     }
 
     /// Begins the next exchange.
@@ -68,7 +75,10 @@ impl Call {
                 return outcome;
             }
         }
-        Err(Fault::new(FaultKind::Timeout, format!("no complete reply within {}", humantime::format_duration(limit))))
+        Err(Fault::new(
+            FaultKind::Timeout,
+            format!("no complete reply within {}", humantime::format_duration(limit)),
+        ))
     }
 }
 

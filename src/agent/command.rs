@@ -106,18 +106,40 @@ impl Session for Running {
 
         turn.calls_hidden = line.tool_calls.is_none();
         turn.usage.count(line.usage.unwrap_or_default().with_total());
-        for ReportedCall { id, name, args, result, awaiting_approval } in line.tool_calls.into_iter().flatten() {
-            let status = if awaiting_approval { CallStatus::AwaitingApproval } else { CallStatus::Made };
+        for ReportedCall {
+            id,
+            name,
+            args,
+            result,
+            awaiting_approval,
+        } in line.tool_calls.into_iter().flatten()
+        {
+            let status = if awaiting_approval {
+                CallStatus::AwaitingApproval
+            } else {
+                CallStatus::Made
+            };
             let (id, args) = (id.unwrap_or_else(new_id), Some(args.unwrap_or_else(|| json!({}))));
-            turn.events.push(Event::Call(ToolCall { id, name, args, result, status, batch: turn.next_batch() }));
+            turn.events.push(Event::Call(ToolCall {
+                id,
+                name,
+                args,
+                result,
+                status,
+                batch: turn.next_batch(),
+            }));
         }
         self.awaits_approval = turn.awaiting_approval().next().is_some();
         match (line.error, line.answer) {
             (Some(error), said) => {
-                turn.events.extend(said.map(|text| Event::Remark(Speech { author: None, text })));
+                turn.events
+                    .extend(said.map(|text| Event::Remark(Speech { author: None, text })));
                 return Err(Fault::reported("", &error));
             }
-            (None, Some(text)) => turn.events.push(Event::Answer(Speech { author: line.answered_by, text })),
+            (None, Some(text)) => turn.events.push(Event::Answer(Speech {
+                author: line.answered_by,
+                text,
+            })),
             (None, None) if self.awaits_approval => {}
             (None, None) => {
                 return Err(Fault::unreadable("the reply has no `answer`").with_detail(String::from_utf8_lossy(&reply)));
@@ -158,7 +180,10 @@ impl Running {
             tokio::time::sleep(Duration::from_millis(200)).await;
         };
         let read = async {
-            while output.read_until(b'\n', &mut reply).await.is_ok_and(|length| length > 0)
+            while output
+                .read_until(b'\n', &mut reply)
+                .await
+                .is_ok_and(|length| length > 0)
                 && reply.trim_ascii().is_empty()
             {
                 reply.clear();
@@ -168,7 +193,10 @@ impl Running {
         match output.limit() {
             0 => Err(too_long()),
             _ if reply.ends_with(b"\n") || serde_json::from_slice::<Value>(&reply).is_ok() => Ok(reply),
-            _ => Err(self.process.post_mortem(FaultKind::Agent, "the agent's program ended without a reply").await),
+            _ => Err(self
+                .process
+                .post_mortem(FaultKind::Agent, "the agent's program ended without a reply")
+                .await),
         }
     }
 }

@@ -45,12 +45,20 @@ impl Endpoint {
             headers.insert(AUTHORIZATION, header_value("api_key", &format!("Bearer {key}"))?);
         }
         headers.extend(extra.0.clone());
-        Ok(Self { transport: Transport::to(&url)?, headers, url, uri: OnceCell::new() })
+        Ok(Self {
+            transport: Transport::to(&url)?,
+            headers,
+            url,
+            uri: OnceCell::new(),
+        })
     }
 
     /// The same server and credentials, further down the path.
     pub fn join<'a>(&self, segments: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut below = Self { uri: OnceCell::new(), ..self.clone() };
+        let mut below = Self {
+            uri: OnceCell::new(),
+            ..self.clone()
+        };
         if let Ok(mut path) = below.url.path_segments_mut() {
             path.pop_if_empty().extend(segments);
         }
@@ -60,7 +68,11 @@ impl Endpoint {
     /// An endpoint at any `url`. It keeps the credentials only within this one's origin.
     pub fn at(&self, url: Url) -> Result<Self> {
         match url.origin() == self.url.origin() {
-            true => Ok(Self { url, uri: OnceCell::new(), ..self.clone() }),
+            true => Ok(Self {
+                url,
+                uri: OnceCell::new(),
+                ..self.clone()
+            }),
             false => Self::new(url, None, &Headers::default()),
         }
     }
@@ -87,7 +99,10 @@ impl Endpoint {
             .get_or_init(|| self.url.as_str().parse().ok())
             .clone()
             .ok_or_else(|| Fault::new(FaultKind::Misconfigured, "the URL is not valid"))?;
-        if let Some(value) = call.traceparent().and_then(|parent| HeaderValue::try_from(String::from(parent)).ok()) {
+        if let Some(value) = call
+            .traceparent()
+            .and_then(|parent| HeaderValue::try_from(String::from(parent)).ok())
+        {
             request.headers_mut().insert("traceparent", value);
         }
         call.pace().await;
@@ -106,23 +121,36 @@ impl Endpoint {
             429 if body.contains("insufficient_quota") => (FaultKind::Misconfigured, "; the quota is used up"),
             429 => (FaultKind::RateLimited, ""),
             408 | 500.. => (FaultKind::Unavailable, ""),
-            300..=399 => (FaultKind::Misconfigured, "; redirects are not followed, so give the final address as `url`"),
+            300..=399 => (
+                FaultKind::Misconfigured,
+                "; redirects are not followed, so give the final address as `url`",
+            ),
             401..=405 | 407 => (FaultKind::Misconfigured, ""),
             _ => (FaultKind::Rejected, ""),
         };
         let message = format!("{} answered HTTP {}{note}", public(&self.url), describe(status));
-        Fault { retry_after, ..Fault::new(kind, message).with_detail(body.trim()) }
+        Fault {
+            retry_after,
+            ..Fault::new(kind, message).with_detail(body.trim())
+        }
     }
 }
 
 fn describe(status: StatusCode) -> String {
-    format!("{} {}", status.as_u16(), status.canonical_reason().unwrap_or_default()).trim_end().to_owned()
+    format!("{} {}", status.as_u16(), status.canonical_reason().unwrap_or_default())
+        .trim_end()
+        .to_owned()
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
     match text.parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default()),
+        Err(_) => Some(
+            httpdate::parse_http_date(text)
+                .ok()?
+                .duration_since(SystemTime::now())
+                .unwrap_or_default(),
+        ),
     }
 }

@@ -72,7 +72,12 @@ impl TryFrom<String> for Path {
         };
         let whole = parse(&text)?;
         let stem_end = ["[*", "[?", ".*", ".."].iter().filter_map(|mark| text.find(mark)).min();
-        Ok(Self { stem: stem_end.and_then(|end| parse(&text[..end]).ok()).unwrap_or_else(|| whole.clone()), whole })
+        Ok(Self {
+            stem: stem_end
+                .and_then(|end| parse(&text[..end]).ok())
+                .unwrap_or_else(|| whole.clone()),
+            whole,
+        })
     }
 }
 
@@ -85,7 +90,9 @@ impl Path {
 impl Settings {
     fn placeholders(&self) -> Vec<String> {
         let mut names = Vec::new();
-        for_each_text(&self.body, &mut |text| names.extend(template::names(text).map(str::to_owned)));
+        for_each_text(&self.body, &mut |text| {
+            names.extend(template::names(text).map(str::to_owned))
+        });
         names
     }
 }
@@ -98,13 +105,19 @@ impl Protocol for Settings {
     fn connect(&self, target: &Target) -> Result<Rc<dyn Agent>> {
         let names = self.placeholders();
         if let Some(unknown) = names.iter().find(|name| !PLACEHOLDERS.contains(&name.as_str())) {
-            bail!("`body` has the unknown placeholder `{unknown}`; {}", suggest(unknown, PLACEHOLDERS));
+            bail!(
+                "`body` has the unknown placeholder `{unknown}`; {}",
+                suggest(unknown, PLACEHOLDERS)
+            );
         }
         ensure!(
             names.iter().any(|name| name.starts_with("message")),
             "`body` needs \"{{{{ message }}}}\" or \"{{{{ messages }}}}\", in quotes"
         );
-        Ok(Rc::new(Service { endpoint: target.endpoint()?, settings: self.clone() }))
+        Ok(Rc::new(Service {
+            endpoint: target.endpoint()?,
+            settings: self.clone(),
+        }))
     }
 
     fn supports(&self, feature: Feature) -> bool {
@@ -120,7 +133,11 @@ struct Service {
 #[async_trait(?Send)]
 impl Agent for Service {
     async fn open(self: Rc<Self>, setup: &Rc<Setup>, _: &Call) -> Result<Box<dyn Session>, Fault> {
-        let session_id = if self.settings.session_id.is_some() { Value::Null } else { new_id().into() };
+        let session_id = if self.settings.session_id.is_some() {
+            Value::Null
+        } else {
+            new_id().into()
+        };
         let values = json!({"message": "", "messages": [], "session_id": session_id, "state": setup.state});
         Ok(Box::new(Chat { service: self, values }))
     }
@@ -160,16 +177,26 @@ impl Chat {
 #[async_trait(?Send)]
 impl Session for Chat {
     async fn send(&mut self, input: &Input, turn: &mut Turn, call: &Call) -> Result<(), Fault> {
-        let Input::User(text) = input else { return Err(Fault::ungradable("an `http` agent cannot take an approval")) };
+        let Input::User(text) = input else {
+            return Err(Fault::ungradable("an `http` agent cannot take an approval"));
+        };
         self.values["message"] = text.as_str().into();
         self.note("user", text);
         let service = self.service.clone();
         let settings = &service.settings;
-        let reply: Value = service.endpoint.post(&self.fill(&settings.body), call).await?.json("JSON").await?;
+        let reply: Value = service
+            .endpoint
+            .post(&self.fill(&settings.body), call)
+            .await?
+            .json("JSON")
+            .await?;
         let first = |path: &Option<Path>| path.as_ref()?.find(&reply).next();
         let unreadable = |problem: &str| Fault::unreadable(problem).with_detail(reply.to_string());
 
-        let calls = settings.tool_calls.as_ref().filter(|path| !path.stem.query(&reply).is_empty());
+        let calls = settings
+            .tool_calls
+            .as_ref()
+            .filter(|path| !path.stem.query(&reply).is_empty());
         turn.calls_hidden = calls.is_none();
         for found in calls.into_iter().flat_map(|path| path.find(&reply)) {
             for entry in found.as_array().map_or(std::slice::from_ref(found), Vec::as_slice) {
@@ -184,7 +211,12 @@ impl Session for Chat {
                 .map(|count| as_text(count).parse::<u64>().ok())
                 .reduce(|a, b| a?.checked_add(b?))?
         };
-        let UsagePaths { input_tokens, output_tokens, total_tokens, model_calls } = &settings.usage;
+        let UsagePaths {
+            input_tokens,
+            output_tokens,
+            total_tokens,
+            model_calls,
+        } = &settings.usage;
         let usage = Usage {
             input_tokens: total(input_tokens),
             output_tokens: total(output_tokens),
@@ -194,8 +226,12 @@ impl Session for Chat {
         turn.usage.count(usage.with_total());
         let pieces: Vec<Cow<str>> = settings.answer.find(&reply).map(as_text).collect();
         if let Some(error) = first(&settings.error).filter(|error| **error != false && **error != "") {
-            turn.events
-                .extend(pieces.iter().map(|text| Event::Remark(Speech { author: None, text: text.to_string() })));
+            turn.events.extend(pieces.iter().map(|text| {
+                Event::Remark(Speech {
+                    author: None,
+                    text: text.to_string(),
+                })
+            }));
             return Err(Fault::reported("", &as_text(error)));
         }
         if let Some(id) = first(&settings.session_id) {
@@ -207,8 +243,10 @@ impl Session for Chat {
         if pieces.is_empty() {
             return Err(unreadable("the reply has nothing at the `answer` path"));
         }
-        let answer =
-            Speech { author: first(&settings.answered_by).map(|name| as_text(name).into()), text: pieces.join("\n") };
+        let answer = Speech {
+            author: first(&settings.answered_by).map(|name| as_text(name).into()),
+            text: pieces.join("\n"),
+        };
         self.note("assistant", &answer.text);
         turn.events.push(Event::Answer(answer));
         Ok(())
@@ -221,9 +259,14 @@ impl Session for Chat {
 
 /// Reads a call under the names that OpenAI, Anthropic, LangChain and the AI SDK give its parts.
 fn read_call(entry: &Value, batch: u32) -> Option<ToolCall> {
-    let entry = entry.get("function").filter(|function| function.is_object()).unwrap_or(entry);
+    let entry = entry
+        .get("function")
+        .filter(|function| function.is_object())
+        .unwrap_or(entry);
     let field = |names: &[&str]| names.iter().find_map(|name| entry.get(name));
-    let name = entry.as_str().or_else(|| field(&["name", "tool", "tool_name", "toolName"])?.as_str())?;
+    let name = entry
+        .as_str()
+        .or_else(|| field(&["name", "tool", "tool_name", "toolName"])?.as_str())?;
     let args = field(&["args", "arguments", "input", "tool_input", "parameters"]).map(|args| match args {
         Value::String(text) => ToolCall::parse_args(text),
         other => other.clone(),

@@ -172,7 +172,9 @@ pub struct Target<'a> {
 
 impl Target<'_> {
     pub fn endpoint(&self) -> Result<Endpoint> {
-        let Connection { url, api_key, headers, .. } = self.connection;
+        let Connection {
+            url, api_key, headers, ..
+        } = self.connection;
         let url = match (url, self.port) {
             (Some(url), port) => url.resolve(port)?,
             (None, port) => format!("http://127.0.0.1:{}", port.context("this agent needs a `url`")?).parse()?,
@@ -182,16 +184,29 @@ impl Target<'_> {
 
     /// For agents that are not reached over HTTP.
     fn without_endpoint(&self) -> Result<()> {
-        let Connection { url, api_key, headers, start, .. } = self.connection;
+        let Connection {
+            url,
+            api_key,
+            headers,
+            start,
+            ..
+        } = self.connection;
         let unused = url.is_some() || api_key.is_some() || !headers.is_empty() || start.is_some();
-        ensure!(!unused, "this type of agent takes no `url`, `api_key`, `headers` or `start`");
+        ensure!(
+            !unused,
+            "this type of agent takes no `url`, `api_key`, `headers` or `start`"
+        );
         Ok(())
     }
 }
 
 impl AgentSettings {
     fn connect_to(&self, port: Option<u16>, surroundings: &Surroundings) -> Result<Rc<dyn Agent>> {
-        self.kind.protocol().connect(&Target { connection: &self.connection, surroundings, port })
+        self.kind.protocol().connect(&Target {
+            connection: &self.connection,
+            surroundings,
+            port,
+        })
     }
 
     /// Finds settings that cannot work, without contacting or starting anything.
@@ -215,7 +230,12 @@ impl AgentSettings {
 
     /// How long opening a session may take, beyond a turn's time.
     pub fn start_up_time(&self) -> std::time::Duration {
-        self.connection.start.as_ref().filter(|start| start.per_sample).map(|start| start.timeout.0).unwrap_or_default()
+        self.connection
+            .start
+            .as_ref()
+            .filter(|start| start.per_sample)
+            .map(|start| start.timeout.0)
+            .unwrap_or_default()
     }
 }
 

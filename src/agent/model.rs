@@ -52,7 +52,9 @@ impl ModelSettings {
 
     pub fn credentials(&self) -> impl Iterator<Item = String> {
         let key = self.api_key.iter().map(|key| key.0.as_str());
-        key.chain(self.headers.values()).filter(|value| crate::privacy::scrub(value) != *value).map(str::to_owned)
+        key.chain(self.headers.values())
+            .filter(|value| crate::privacy::scrub(value) != *value)
+            .map(str::to_owned)
     }
 }
 
@@ -88,11 +90,21 @@ impl Model {
         prompt: String,
         fields: &[(&str, &str)],
     ) -> Result<T, Fault> {
-        let properties: Map<String, Value> =
-            fields.iter().map(|(name, kind)| ((*name).into(), json!({"type": kind}))).collect();
+        let properties: Map<String, Value> = fields
+            .iter()
+            .map(|(name, kind)| ((*name).into(), json!({"type": kind})))
+            .collect();
         let schema = &json!({"type": "object", "required": properties.keys().collect::<Vec<_>>(), "properties": properties, "additionalProperties": false});
-        let history =
-            [Item::Text { role: "system", content: instructions.into() }, Item::Text { role: "user", content: prompt }];
+        let history = [
+            Item::Text {
+                role: "system",
+                content: instructions.into(),
+            },
+            Item::Text {
+                role: "user",
+                content: prompt,
+            },
+        ];
         let mut retries = Retries::default();
         let outcome = loop {
             let outcome = self.attempt(&history, schema).await;
@@ -101,9 +113,12 @@ impl Model {
                 None => break outcome.map_err(|fault| fault.of(self.role)),
             }
         };
-        let outage =
-            outcome.as_ref().err().filter(|fault| fault.kind.may_pass() || fault.kind == FaultKind::Misconfigured);
-        self.outages_in_a_row.set(outage.map_or(0, |_| self.outages_in_a_row.get() + 1));
+        let outage = outcome
+            .as_ref()
+            .err()
+            .filter(|fault| fault.kind.may_pass() || fault.kind == FaultKind::Misconfigured);
+        self.outages_in_a_row
+            .set(outage.map_or(0, |_| self.outages_in_a_row.get() + 1));
         self.last_outage.replace(outage.cloned());
         outcome
     }
@@ -111,15 +126,23 @@ impl Model {
     async fn attempt<T: DeserializeOwned>(&self, history: &[Item], schema: &Value) -> Result<T, Fault> {
         let _slot = self.slots.acquire().await;
         let call = Call::new(None);
-        let reply = call.within(self.timeout, self.client.complete(history, Some(schema), &call)).await?;
+        let reply = call
+            .within(self.timeout, self.client.complete(history, Some(schema), &call))
+            .await?;
         if reply.cut_off {
             return Err(Fault::unreadable("the reply was cut off").with_detail(reply.text));
         }
-        parse(crate::matcher::without_code_fence(&reply.text).as_bytes(), "the JSON object that was asked for")
+        parse(
+            crate::matcher::without_code_fence(&reply.text).as_bytes(),
+            "the JSON object that was asked for",
+        )
     }
 
     /// The cause, once the model has stayed away for several requests in a row.
     pub fn outage(&self) -> Option<Fault> {
-        self.last_outage.borrow().clone().filter(|_| self.outages_in_a_row.get() >= 5)
+        self.last_outage
+            .borrow()
+            .clone()
+            .filter(|_| self.outages_in_a_row.get() >= 5)
     }
 }

@@ -63,16 +63,19 @@ impl Process {
             }
         }
         match &surroundings.trace_receiver {
-            Some(receiver) => {
-                command.envs(environment::agent_telemetry().filter(|(name, _)| !routes_telemetry(name))).envs([
-                    ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", format!("{receiver}/v1/traces").as_str()),
+            Some(receiver) => command
+                .envs(environment::agent_telemetry().filter(|(name, _)| !routes_telemetry(name)))
+                .envs([
+                    (
+                        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
+                        format!("{receiver}/v1/traces").as_str(),
+                    ),
                     ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "http/protobuf"),
                     ("OTEL_TRACES_EXPORTER", "otlp"),
                     ("OTEL_METRICS_EXPORTER", "none"),
                     ("OTEL_LOGS_EXPORTER", "none"),
                     ("OTEL_BSP_SCHEDULE_DELAY", "50"),
-                ])
-            }
+                ]),
             None if env.keys().any(|name| name.starts_with("OTEL_")) => command.envs(environment::agent_telemetry()),
             None => command
                 .env("OTEL_SDK_DISABLED", "true")
@@ -90,8 +93,15 @@ impl Process {
         command.wrap(process_wrap::tokio::JobObject);
         #[cfg(target_os = "linux")]
         command.wrap(process_wrap::tokio::PropagateThreadDeath::default());
-        let child = command.spawn().map_err(|error| cannot(&format!("start `{program}`"), &error))?;
-        let mut process = Self { child, tail: Arc::default(), readers: Vec::new(), _scratch: scratch };
+        let child = command
+            .spawn()
+            .map_err(|error| cannot(&format!("start `{program}`"), &error))?;
+        let mut process = Self {
+            child,
+            tail: Arc::default(),
+            readers: Vec::new(),
+            _scratch: scratch,
+        };
         let stderr = process.child.stderr().take();
         process.keep_tail_of(stderr);
         Ok(process)
@@ -109,7 +119,9 @@ impl Process {
     }
 
     fn keep_tail_of(&mut self, output: Option<impl AsyncRead + Unpin + Send + 'static>) {
-        let (Some(mut output), tail) = (output, self.tail.clone()) else { return };
+        let (Some(mut output), tail) = (output, self.tail.clone()) else {
+            return;
+        };
         self.readers.push(tokio::spawn(async move {
             let mut chunk = vec![0; TAIL_BYTES];
             while let Ok(length @ 1..) = output.read(&mut chunk).await {
@@ -123,7 +135,13 @@ impl Process {
 
     /// The last lines that the process logged.
     pub fn tail(&self) -> String {
-        let bytes: Vec<u8> = self.tail.lock().unwrap_or_else(PoisonError::into_inner).iter().copied().collect();
+        let bytes: Vec<u8> = self
+            .tail
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .copied()
+            .collect();
         let text = String::from_utf8_lossy(&bytes);
         // A first line cut by the size limit could hold the end of a key.
         let lines: Vec<&str> = text.lines().skip(usize::from(bytes.len() == TAIL_BYTES)).collect();
@@ -171,14 +189,24 @@ impl Drop for Process {
 
 fn command(program: &str, folder: &Path) -> Command {
     let folder = std::path::absolute(Path::new(".").join(folder)).unwrap_or_else(|_| folder.into());
-    let mut command = Command::new(if program.contains('/') { folder.join(program) } else { program.into() });
-    command.current_dir(folder).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut command = Command::new(if program.contains('/') {
+        folder.join(program)
+    } else {
+        program.into()
+    });
+    command
+        .current_dir(folder)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     command
 }
 
 /// Whether a variable could send the agent's spans elsewhere, or drop them.
 fn routes_telemetry(name: &std::ffi::OsStr) -> bool {
-    ["EXPORTER", "SAMPLER", "SDK_DISABLED"].iter().any(|word| name.to_string_lossy().contains(word))
+    ["EXPORTER", "SAMPLER", "SDK_DISABLED"]
+        .iter()
+        .any(|word| name.to_string_lossy().contains(word))
 }
 
 fn cannot(action: &str, error: &std::io::Error) -> Fault {

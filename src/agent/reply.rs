@@ -34,7 +34,10 @@ pub(super) fn broken(error: &(dyn Error + 'static)) -> Fault {
 }
 
 pub fn too_long() -> Fault {
-    Fault::unreadable(format!("the reply is longer than the limit of {} MiB", MAX_REPLY_BYTES >> 20))
+    Fault::unreadable(format!(
+        "the reply is longer than the limit of {} MiB",
+        MAX_REPLY_BYTES >> 20
+    ))
 }
 
 /// A reply with a 2xx status, not yet read.
@@ -55,10 +58,18 @@ impl Reply {
 
     /// The data of each server-sent event. A reply that is not an event stream is a single frame.
     pub fn frames(self) -> impl Stream<Item = Result<Bytes, Fault>> {
-        let content_type = self.0.headers().get(CONTENT_TYPE).map(|value| value.as_bytes().to_ascii_lowercase());
+        let content_type = self
+            .0
+            .headers()
+            .get(CONTENT_TYPE)
+            .map(|value| value.as_bytes().to_ascii_lowercase());
         match content_type.is_some_and(|value| value.starts_with(b"text/event-stream")) {
-            true => event_data(self.body().into_data_stream().map(|chunk| chunk.map_err(std::io::Error::other)))
-                .left_stream(),
+            true => event_data(
+                self.body()
+                    .into_data_stream()
+                    .map(|chunk| chunk.map_err(std::io::Error::other)),
+            )
+            .left_stream(),
             false => stream::once(self.bytes()).right_stream(),
         }
     }
@@ -78,13 +89,16 @@ pub fn event_data(chunks: impl Stream<Item = std::io::Result<Bytes>>) -> impl St
     let closed = chunks.chain(stream::iter([Ok(Bytes::from_static(b"\n\n"))]));
     sse_stream::SseByteStream::new(closed).filter_map(|event| {
         std::future::ready(match event {
-            Ok(event) => event.data.filter(|data| !data.trim().is_empty()).map(|data| Ok(data.into())),
-            Err(sse_stream::Error::Body(error)) => {
-                Some(Err(match error.downcast_ref::<std::io::Error>().and_then(|error| error.get_ref()) {
+            Ok(event) => event
+                .data
+                .filter(|data| !data.trim().is_empty())
+                .map(|data| Ok(data.into())),
+            Err(sse_stream::Error::Body(error)) => Some(Err(
+                match error.downcast_ref::<std::io::Error>().and_then(|error| error.get_ref()) {
                     Some(inner) => broken(inner),
                     None => broken(&*error),
-                }))
-            }
+                },
+            )),
             Err(error) => Some(Err(broken(&error))),
         })
     })

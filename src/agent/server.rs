@@ -46,8 +46,16 @@ pub async fn launch(
     start: &Start,
     surroundings: Surroundings,
 ) -> Result<Rc<dyn Agent>, Fault> {
-    let launcher = Launcher { settings: settings.clone(), start: start.clone(), surroundings };
-    Ok(if start.per_sample { Rc::new(launcher) } else { launcher.start().await? })
+    let launcher = Launcher {
+        settings: settings.clone(),
+        start: start.clone(),
+        surroundings,
+    };
+    Ok(if start.per_sample {
+        Rc::new(launcher)
+    } else {
+        launcher.start().await?
+    })
 }
 
 struct Launcher {
@@ -60,7 +68,13 @@ impl Launcher {
     async fn start(&self) -> Result<Rc<Server>, Fault> {
         let (connection, surroundings) = (&self.settings.connection, &self.surroundings);
         let port = Port::free().map_err(misconfigured)?;
-        let endpoint = Target { connection, surroundings, port: Some(port.0) }.endpoint().map_err(misconfigured)?;
+        let endpoint = Target {
+            connection,
+            surroundings,
+            port: Some(port.0),
+        }
+        .endpoint()
+        .map_err(misconfigured)?;
         if accepts_connections(&endpoint).await {
             let message = format!(
                 "something already listens at {}; use `{{{{port}}}}` in `url` and `start`",
@@ -94,12 +108,21 @@ impl Launcher {
             }
             _ => fault,
         })?;
-        let agent = self.settings.connect_to(Some(port.0), surroundings).map_err(misconfigured)?;
-        Ok(Rc::new(Server { agent, process: Some(process).into(), _port: port }))
+        let agent = self
+            .settings
+            .connect_to(Some(port.0), surroundings)
+            .map_err(misconfigured)?;
+        Ok(Rc::new(Server {
+            agent,
+            process: Some(process).into(),
+            _port: port,
+        }))
     }
 
     async fn is_ready(&self, endpoint: &Endpoint, call: &Call) -> bool {
-        let Some(path) = &self.start.ready else { return accepts_connections(endpoint).await };
+        let Some(path) = &self.start.ready else {
+            return accepts_connections(endpoint).await;
+        };
         match endpoint.url.join(path).map(|url| endpoint.at(url)) {
             Ok(Ok(probe)) => probe.get(call).await.is_ok(),
             _ => false,
@@ -153,10 +176,17 @@ struct Server {
 impl Server {
     /// A lost connection says little, while the server's last words may say why.
     fn explain(&self, fault: Fault) -> Fault {
-        match self.process.borrow_mut().as_mut().and_then(|process| process.has_exited().then(|| process.tail())) {
-            Some(tail) => {
-                Fault { message: format!("the agent's server has exited; {fault}"), ..fault }.with_detail(tail)
+        match self
+            .process
+            .borrow_mut()
+            .as_mut()
+            .and_then(|process| process.has_exited().then(|| process.tail()))
+        {
+            Some(tail) => Fault {
+                message: format!("the agent's server has exited; {fault}"),
+                ..fault
             }
+            .with_detail(tail),
             None => fault,
         }
     }
@@ -165,7 +195,12 @@ impl Server {
 #[async_trait(?Send)]
 impl Agent for Server {
     async fn open(self: Rc<Self>, setup: &Rc<Setup>, call: &Call) -> Result<Box<dyn Session>, Fault> {
-        let session = self.agent.clone().open(setup, call).await.map_err(|fault| self.explain(fault))?;
+        let session = self
+            .agent
+            .clone()
+            .open(setup, call)
+            .await
+            .map_err(|fault| self.explain(fault))?;
         Ok(Box::new(ServedSession { session, server: self }))
     }
 
@@ -184,7 +219,10 @@ struct ServedSession {
 #[async_trait(?Send)]
 impl Session for ServedSession {
     async fn send(&mut self, input: &Input, turn: &mut Turn, call: &Call) -> Result<(), Fault> {
-        self.session.send(input, turn, call).await.map_err(|fault| self.server.explain(fault))
+        self.session
+            .send(input, turn, call)
+            .await
+            .map_err(|fault| self.server.explain(fault))
     }
 
     fn awaits_approval(&self) -> bool {

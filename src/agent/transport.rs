@@ -22,10 +22,16 @@ fn is_plain_and_local(url: &Url) -> bool {
 
 /// A client for the origin of `url`.
 pub fn client_for(url: &Url) -> ClientBuilder {
-    let builder = Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
+    let builder = Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never());
     let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
     // Reading the system's certificates takes longer than a small run does.
-    if is_plain_and_local(url) { builder.tls_certs_only([]) } else { builder }
+    if is_plain_and_local(url) {
+        builder.tls_certs_only([])
+    } else {
+        builder
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -44,16 +50,20 @@ impl Transport {
         connector.set_nodelay(true);
         connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
         Ok(Self::Local(
-            legacy::Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector).into(),
+            legacy::Client::builder(TokioExecutor::new())
+                .pool_timer(TokioTimer::new())
+                .build(connector)
+                .into(),
         ))
     }
 
     /// `url` is the request's, for messages.
     pub async fn send(&self, request: Request<Body>, url: &Url) -> Result<Response<Body>, Fault> {
         let fault = |error: &(dyn std::error::Error + 'static), is_connect: bool| match is_connect {
-            true => {
-                Fault::new(FaultKind::Unreachable, format!("cannot connect to {}: {}", public(url), root_cause(error)))
-            }
+            true => Fault::new(
+                FaultKind::Unreachable,
+                format!("cannot connect to {}: {}", public(url), root_cause(error)),
+            ),
             false => broken(error),
         };
         match self {
@@ -63,7 +73,9 @@ impl Transport {
             },
             Self::General(client) => {
                 let sent = Box::pin(async { client.execute(request.try_into()?).await });
-                sent.await.map(Response::from).map_err(|error| fault(&error, error.is_connect()))
+                sent.await
+                    .map(Response::from)
+                    .map_err(|error| fault(&error, error.is_connect()))
             }
         }
     }

@@ -57,7 +57,11 @@ pub fn run(args: Args) -> Result<Exit> {
     let judge_all = async {
         let (mut verdicts, mut asked) = (
             Vec::new(),
-            pin!(stream::iter(&cases).map(|(case, rubric)| ask(&model, case, rubric)).buffered(suite.concurrency * 4)),
+            pin!(
+                stream::iter(&cases)
+                    .map(|(case, rubric)| ask(&model, case, rubric))
+                    .buffered(suite.concurrency * 4)
+            ),
         );
         while let Some(verdict) = asked.next().await {
             verdicts.push(verdict);
@@ -75,25 +79,51 @@ pub fn run(args: Args) -> Result<Exit> {
 
     let found = measure(cases.iter().map(|(case, _)| case).zip(&verdicts));
     if let Some(fault) = verdicts.iter().find_map(|verdict| verdict.as_ref().err()) {
-        note(&format!("{} got no verdict; {}", counted(found.errors.len(), "case"), printable(&fault.message)));
+        note(&format!(
+            "{} got no verdict; {}",
+            counted(found.errors.len(), "case"),
+            printable(&fault.message)
+        ));
     }
-    print(if args.json { serde_json::to_string(&found)? + "\n" } else { describe(&found, &settings.model) })?;
-    Ok(if found.errors.is_empty() { Exit::Success } else { Exit::Incomplete })
+    print(if args.json {
+        serde_json::to_string(&found)? + "\n"
+    } else {
+        describe(&found, &settings.model)
+    })?;
+    Ok(if found.errors.is_empty() {
+        Exit::Success
+    } else {
+        Exit::Incomplete
+    })
 }
 
 async fn ask(model: &Model, case: &Labelled, rubric: &Rubric) -> Result<bool, Fault> {
     let mut turn = Turn::new(Input::User(case.question.clone()));
-    turn.events.push(Event::Answer(Speech { author: None, text: case.answer.clone() }));
-    Ok(judge::verdict(model, rubric, &Evidence { turn: &turn, earlier: &[], setup: &Setup::default() }, &[])
-        .await?
-        .pass)
+    turn.events.push(Event::Answer(Speech {
+        author: None,
+        text: case.answer.clone(),
+    }));
+    Ok(judge::verdict(
+        model,
+        rubric,
+        &Evidence {
+            turn: &turn,
+            earlier: &[],
+            setup: &Setup::default(),
+        },
+        &[],
+    )
+    .await?
+    .pass)
 }
 
 fn measure<'a>(outcomes: impl Iterator<Item = (&'a Labelled, &'a Result<bool, Fault>)>) -> Calibration<'a> {
     let (mut found, mut table) = (Calibration::default(), [[0; 2]; 2]);
     for (case, verdict) in outcomes {
         found.cases += 1;
-        verdict.iter().for_each(|pass| table[usize::from(case.expected_pass)][usize::from(*pass)] += 1);
+        verdict
+            .iter()
+            .for_each(|pass| table[usize::from(case.expected_pass)][usize::from(*pass)] += 1);
         match (case.expected_pass, verdict) {
             (false, Ok(true)) => found.false_passes.push(&case.id),
             (true, Ok(false)) => found.false_fails.push(&case.id),
@@ -117,24 +147,49 @@ fn measure<'a>(outcomes: impl Iterator<Item = (&'a Labelled, &'a Result<bool, Fa
 
 fn describe(found: &Calibration, model: &str) -> String {
     let mut out = String::new();
-    let listed =
-        |ids: &[&str]| if ids.is_empty() { "0".into() } else { format!("{}: {}", ids.len(), printable(&some_of(ids))) };
-    fact(&mut out, "Judge", &format!("{}, on {} of {}", printable(model), found.judged, counted(found.cases, "case")));
+    let listed = |ids: &[&str]| {
+        if ids.is_empty() {
+            "0".into()
+        } else {
+            format!("{}: {}", ids.len(), printable(&some_of(ids)))
+        }
+    };
+    fact(
+        &mut out,
+        "Judge",
+        &format!(
+            "{}, on {} of {}",
+            printable(model),
+            found.judged,
+            counted(found.cases, "case")
+        ),
+    );
     if let (Some(agreement), Some([low, high]), Some(majority)) =
         (found.agreement, found.agreement_interval, found.majority_agreement)
     {
         fact(
             &mut out,
             "Agreement",
-            &format!("{} · 95% interval {} to {}", percent(agreement), percent(low), percent(high)),
+            &format!(
+                "{} · 95% interval {} to {}",
+                percent(agreement),
+                percent(low),
+                percent(high)
+            ),
         );
-        fact(&mut out, "Majority", &format!("{} by always giving the more common label", percent(majority)));
+        fact(
+            &mut out,
+            "Majority",
+            &format!("{} by always giving the more common label", percent(majority)),
+        );
         fact(
             &mut out,
             "Kappa",
             &found
                 .kappa
-                .map_or("undefined, since every label and verdict is the same".into(), |kappa| format!("{kappa:.2}")),
+                .map_or("undefined, since every label and verdict is the same".into(), |kappa| {
+                    format!("{kappa:.2}")
+                }),
         );
         fact(&mut out, "False pass", &listed(&found.false_passes));
         fact(&mut out, "False fail", &listed(&found.false_fails));

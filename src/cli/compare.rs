@@ -47,7 +47,12 @@ pub fn run(args: Args) -> Result<Exit> {
         line!(
             out,
             "\nTo settle it, sample those cases again:\n  {}",
-            command_line(arguments.iter().map(String::as_str).chain(["--baseline", &args.baseline]))
+            command_line(
+                arguments
+                    .iter()
+                    .map(String::as_str)
+                    .chain(["--baseline", &args.baseline])
+            )
         );
     }
     print(out)?;

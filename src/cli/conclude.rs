@@ -25,32 +25,54 @@ pub struct Outputs {
 
 /// Makes sure that no earlier verdict is left where this command's will go.
 pub fn void(outputs: &Outputs, run: &Results, shard: Option<Shard>) -> Result<PathBuf> {
-    let output = outputs.output.clone().unwrap_or_else(|| store::default_output(&run.run_id, shard));
+    let output = outputs
+        .output
+        .clone()
+        .unwrap_or_else(|| store::default_output(&run.run_id, shard));
     store::ensure_outside_archive(&output)?;
     if output.is_file() || !output.exists() {
         store::write_output(&output, |out| store::write_json(out, run))?;
     }
     // Gone already, or it will be reported when the new one cannot be written.
-    outputs.junit.iter().filter(|junit| junit.is_file()).for_each(|junit| drop(std::fs::remove_file(junit)));
+    outputs
+        .junit
+        .iter()
+        .filter(|junit| junit.is_file())
+        .for_each(|junit| drop(std::fs::remove_file(junit)));
     Ok(output)
 }
 
 /// Flags that do not parse must not leave an old pass standing either. The usage error is the only one reported.
 pub fn void_after_bad_usage() {
-    let words: Vec<String> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into()).collect();
-    if words.first().is_some_and(|word| !word.starts_with('-') && !["run", "rescore", "merge"].contains(&word.as_str()))
+    let words: Vec<String> = std::env::args_os()
+        .skip(1)
+        .map(|word| word.to_string_lossy().into())
+        .collect();
+    if words
+        .first()
+        .is_some_and(|word| !word.starts_with('-') && !["run", "rescore", "merge"].contains(&word.as_str()))
     {
         return;
     }
     let value_of = |flag: &str| {
-        let separate = words.array_windows().find(|[word, _]| word == flag).map(|[_, value]| value.as_str());
+        let separate = words
+            .array_windows()
+            .find(|[word, _]| word == flag)
+            .map(|[_, value]| value.as_str());
         separate.or_else(|| words.iter().find_map(|word| word.strip_prefix(flag)?.strip_prefix('=')))
     };
     let run = Results::begin(value_of("--run-id").and_then(|id| id.parse().ok()));
     let shard = value_of("--shard").and_then(|shard| shard.parse().ok());
     let output = value_of("--output").map_or_else(|| store::default_output(&run.run_id, shard), PathBuf::from);
     if store::read_results(&output).is_ok() {
-        let _ = void(&Outputs { output: Some(output), junit: None }, &run, shard);
+        let _ = void(
+            &Outputs {
+                output: Some(output),
+                junit: None,
+            },
+            &run,
+            shard,
+        );
     }
     if store::archive_path(&run.run_id).exists() && words.first().is_none_or(|word| word != "rescore") {
         let _ = Claim::take(&run.run_id, shard).and_then(|mut claim| claim.record(run.execution_id));
@@ -71,7 +93,13 @@ impl Ending {
         let content = claim.unless_failed(Content::for_run_output())?;
         let exporter = claim.unless_failed(export::AfterRun::from_env())?;
         let reports = claim.unless_failed(report::AfterRun::new(outputs.junit.clone()))?;
-        Ok(Self { claim, output, content, exporter, reports })
+        Ok(Self {
+            claim,
+            output,
+            content,
+            exporter,
+            reports,
+        })
     }
 
     /// Makes `description` the latest attempt under its name, and opens its journal.
@@ -113,17 +141,29 @@ impl Ending {
         }
         terminal::figures(&mut out, &run, &findings);
         if let Some(baseline) = baseline.filter(|_| run.comparison.is_none() && !run.is_finished()) {
-            fact(&mut out, "Baseline", &format!("not compared with {}, since only finished runs are", baseline.run_id));
+            fact(
+                &mut out,
+                "Baseline",
+                &format!("not compared with {}, since only finished runs are", baseline.run_id),
+            );
         }
         if self.content == Content::Withheld && run.summary.failed + run.summary.errors > 0 {
-            fact(&mut out, "Text", "withheld, since CI is set; EVAL_CAPTURE_CONTENT=true shows it");
+            fact(
+                &mut out,
+                "Text",
+                "withheld, since CI is set; EVAL_CAPTURE_CONTENT=true shows it",
+            );
         }
         fact(&mut out, "Results", &printable(&self.output.to_string_lossy()));
         next_steps(&mut out, &run, &self.output, baseline, &resume);
         // The exit code is the verdict, whether or not anyone reads on.
         let _ = print(out + "\n");
 
-        let signal = if let Some(Halt::Signal(number)) = halt { Some(Exit::Signal(number)) } else { None };
+        let signal = if let Some(Halt::Signal(number)) = halt {
+            Some(Exit::Signal(number))
+        } else {
+            None
+        };
         if signal.is_none() && run.selection.shard.is_none() {
             self.exporter.export(&run);
         }
@@ -147,9 +187,9 @@ fn decide(run: &mut Results, halt: Option<&Halt>, baseline: Option<&Results>) {
     match halt {
         None => {}
         Some(Halt::Lost) => run.reasons.push("--fail-fast stopped the run".into()),
-        Some(Halt::Down(fault)) if run.verdict != Verdict::Pass => {
-            run.reasons.insert(0, format!("stopped early: {}", crate::privacy::mask(&fault.message)))
-        }
+        Some(Halt::Down(fault)) if run.verdict != Verdict::Pass => run
+            .reasons
+            .insert(0, format!("stopped early: {}", crate::privacy::mask(&fault.message))),
         Some(Halt::Down(_)) => {}
         Some(Halt::Disk(error)) => {
             (run.verdict, run.reasons, run.completed_at) = (Verdict::Incomplete, vec![format!("{error:#}")], None)
@@ -168,14 +208,22 @@ fn next_steps(
     resume: &[String],
 ) {
     let output = output.to_string_lossy();
-    let name: &str = if run.selection.shard.is_some() { &output } else { &run.run_id };
+    let name: &str = if run.selection.shard.is_some() {
+        &output
+    } else {
+        &run.run_id
+    };
     if run.summary.failed + run.summary.errors > 0 || run.verdict == Verdict::Fail {
         fact(out, "Details", &command_line(["show", name]));
         let against = baseline
             .filter(|baseline| store::archive_path(&baseline.run_id).exists())
             .into_iter()
             .flat_map(|baseline| ["--baseline", &baseline.run_id]);
-        fact(out, "Report", &command_line(["report", name].into_iter().chain(against).chain(["--format", "html"])));
+        fact(
+            out,
+            "Report",
+            &command_line(["report", name].into_iter().chain(against).chain(["--format", "html"])),
+        );
     }
     if run.verdict == Verdict::Incomplete
         && (run.completed_at.is_none() || !Tally::of(run).is_finished() || run.summary.errors > 0)

@@ -26,8 +26,16 @@ pub fn run(args: Args) -> Result<Exit> {
         "the export is off; set EVAL_OTEL_EXPORTER_OTLP_ENDPOINT, for example to http://127.0.0.1:4318"
     );
     let run = store::open_latest(&args.run)?;
-    ensure!(run.selection.shard.is_none(), "`{}` is one shard of a run; `merge` exports the whole", args.run);
-    ensure!(run.completed_at.is_some(), "`{}` did not run to its end; finish it with --resume", args.run);
+    ensure!(
+        run.selection.shard.is_none(),
+        "`{}` is one shard of a run; `merge` exports the whole",
+        args.run
+    );
+    ensure!(
+        run.completed_at.is_some(),
+        "`{}` did not run to its end; finish it with --resume",
+        args.run
+    );
     Ok(send(&settings, &run, &args.run))
 }
 
@@ -63,9 +71,16 @@ fn send(settings: &Settings, run: &Results, name: &str) -> Exit {
 
 /// Whether everything arrived. One signal's failure does not keep the other from going out.
 async fn send_each(settings: &Settings, run: &Results) -> Result<bool> {
-    let mut recording = if settings.wants_content { Recording::of(run)? } else { None };
+    let mut recording = if settings.wants_content {
+        Recording::of(run)?
+    } else {
+        None
+    };
     if settings.wants_content && recording.is_none() && !run.cases.is_empty() {
-        warn(&format!("the journal of `{}` is not in .eval/, so its spans carry no content", run.run_id));
+        warn(&format!(
+            "the journal of `{}` is not in .eval/, so its spans carry no content",
+            run.run_id
+        ));
     }
     let mut is_whole = true;
     for target in &settings.targets {
@@ -77,8 +92,15 @@ async fn send_each(settings: &Settings, run: &Results) -> Result<bool> {
             Ok(()) if signal == Signal::Traces => note(&format!("Exported {sent} to {place}, trace {}", trace_id(run))),
             Ok(()) => note(&format!("Exported {sent} to {place}")),
             Err(error) => {
-                let progress = if count > 0 { format!(" after {sent}") } else { String::new() };
-                warn(&format!("the export of {} to {place} failed{progress}: {error:#}", signal.name()));
+                let progress = if count > 0 {
+                    format!(" after {sent}")
+                } else {
+                    String::new()
+                };
+                warn(&format!(
+                    "the export of {} to {place} failed{progress}: {error:#}",
+                    signal.name()
+                ));
             }
         }
     }
@@ -86,5 +108,9 @@ async fn send_each(settings: &Settings, run: &Results) -> Result<bool> {
 }
 
 fn warn(problem: &str) {
-    note(&format!("{} {}", style("warning:").for_stderr().yellow().bold(), printable(problem)));
+    note(&format!(
+        "{} {}",
+        style("warning:").for_stderr().yellow().bold(),
+        printable(problem)
+    ));
 }

@@ -29,10 +29,17 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let shards: Result<Vec<(String, Results)>> =
-        args.files.iter().map(|file| Ok((file.display().to_string(), store::read_results(file)?))).collect();
+    let shards: Result<Vec<(String, Results)>> = args
+        .files
+        .iter()
+        .map(|file| Ok((file.display().to_string(), store::read_results(file)?)))
+        .collect();
     let baseline = args.baseline.as_deref().map(store::open_finished).transpose();
-    let output = args.outputs.output.as_ref().and_then(|output| output.canonicalize().ok());
+    let output = args
+        .outputs
+        .output
+        .as_ref()
+        .and_then(|output| output.canonicalize().ok());
     ensure!(
         output.is_none() || args.files.iter().all(|file| file.canonicalize().ok() != output),
         "--output would overwrite one of the shards"
@@ -41,16 +48,29 @@ pub fn run(args: Args) -> Result<Exit> {
 
     let (mut run, baseline) = (results::merge(shards?)?, baseline?);
     if let Some(baseline) = &baseline {
-        ensure!(baseline.run_id != run.run_id, "the run `{}` cannot be its own baseline", run.run_id);
-        if run.is_finished() { Comparison::of(baseline, &run).map(drop) } else { ensure_comparable(baseline) }?;
+        ensure!(
+            baseline.run_id != run.run_id,
+            "the run `{}` cannot be its own baseline",
+            run.run_id
+        );
+        if run.is_finished() {
+            Comparison::of(baseline, &run).map(drop)
+        } else {
+            ensure_comparable(baseline)
+        }?;
     }
-    store::ensure_not_narrower(&run, |id| run.cases.binary_search_by(|row| row.id.as_str().cmp(id)).is_ok())?;
+    store::ensure_not_narrower(&run, |id| {
+        run.cases.binary_search_by(|row| row.id.as_str().cmp(id)).is_ok()
+    })?;
     let mut ending = Ending::prepare(Claim::take(&run.run_id, None)?, output, &args.outputs)?;
     let rows = std::mem::take(&mut run.cases);
     let mut sampling = ending.begin(run.described())?;
     sampling.run.cases = rows;
 
-    let suspects = baseline.as_ref().map(|baseline| sampling.suspects(baseline, false)).unwrap_or_default();
+    let suspects = baseline
+        .as_ref()
+        .map(|baseline| sampling.suspects(baseline, false))
+        .unwrap_or_default();
     let mut halt = None;
     if !suspects.is_empty() {
         let suite = load_suite(args.suite, &sampling.run)

@@ -143,7 +143,9 @@ pub fn main() -> ExitCode {
         }
     };
     start_logging(cli.log_format.or(cli.verbose.then_some(LogFormat::Text)));
-    dispatch(cli.command.unwrap_or(Command::Run(cli.run))).unwrap_or_else(|error| fail(&error)).into()
+    dispatch(cli.command.unwrap_or(Command::Run(cli.run)))
+        .unwrap_or_else(|error| fail(&error))
+        .into()
 }
 
 fn dispatch(command: Command) -> Result<Exit> {
@@ -161,7 +163,9 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Record(args) => record::run(args),
         Command::Init(args) => init::run(args),
         Command::Schema { file: FileType::Suite } => print(format!("{:#}\n", suite::schema::suite())),
-        Command::Schema { file: FileType::Scenario } => print(format!("{:#}\n", suite::schema::scenario())),
+        Command::Schema {
+            file: FileType::Scenario,
+        } => print(format!("{:#}\n", suite::schema::scenario())),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "agentops-eval", &mut script);
@@ -172,9 +176,20 @@ fn dispatch(command: Command) -> Result<Exit> {
 
 fn fail(error: &anyhow::Error) -> Exit {
     let message = format!("{error:#}");
-    let lines: Vec<String> = privacy::mask(&message).lines().map(|line| printable(line).into()).collect();
-    note(&format!("{} {}", style("error:").for_stderr().red().bold(), lines.join("\n     · ")));
-    if error.downcast_ref::<DiskError>().is_some() { Exit::Incomplete } else { Exit::BadInput }
+    let lines: Vec<String> = privacy::mask(&message)
+        .lines()
+        .map(|line| printable(line).into())
+        .collect();
+    note(&format!(
+        "{} {}",
+        style("error:").for_stderr().red().bold(),
+        lines.join("\n     · ")
+    ));
+    if error.downcast_ref::<DiskError>().is_some() {
+        Exit::Incomplete
+    } else {
+        Exit::BadInput
+    }
 }
 
 /// Writes to stdout. A reader that has gone away, as `head` does, is no error.
@@ -189,15 +204,23 @@ fn print(text: impl AsRef<[u8]>) -> Result<Exit> {
 /// A command for the user to run next, quoted for a shell.
 fn command_line<'a>(arguments: impl IntoIterator<Item = &'a str>) -> String {
     let through_cargo = environment::variable("CARGO").is_some()
-        && std::env::args_os().next().is_some_and(|program| std::path::Path::new(&program).ends_with("eval"));
-    let quoted = arguments.into_iter().map(|word| shlex::try_quote(word).unwrap_or_default());
-    let words: Vec<_> =
-        [if through_cargo { "cargo eval" } else { "agentops-eval" }.into()].into_iter().chain(quoted).collect();
+        && std::env::args_os()
+            .next()
+            .is_some_and(|program| std::path::Path::new(&program).ends_with("eval"));
+    let quoted = arguments
+        .into_iter()
+        .map(|word| shlex::try_quote(word).unwrap_or_default());
+    let words: Vec<_> = [if through_cargo { "cargo eval" } else { "agentops-eval" }.into()]
+        .into_iter()
+        .chain(quoted)
+        .collect();
     printable(&words.join(" ")).into()
 }
 
 fn start_logging(format: Option<LogFormat>) {
-    let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let layer = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false);
     let layer = match format {
         None => return,
         Some(LogFormat::Text) => layer.boxed(),

@@ -43,20 +43,30 @@ pub fn run(args: Args) -> Result<Exit> {
             "/approve" | "/reject" => Input::Approve(message == "/approve"),
             _ => Input::User(message.clone()),
         };
-        Step { input, follow_up: None, checks: Vec::new(), line: 1 }
+        Step {
+            input,
+            follow_up: None,
+            checks: Vec::new(),
+            line: 1,
+        }
     };
     let scenario = Rc::new(Scenario {
         id: id.clone(),
         tags: Vec::new(),
         min_pass_rate: None,
-        location: Location { file: suite.file.clone(), line: 1 },
+        location: Location {
+            file: suite.file.clone(),
+            line: 1,
+        },
     });
     let dialogue = Dialogue::Scripted(args.messages.iter().map(step).collect());
     let case = Case::new(id.clone(), scenario, Rc::default(), dialogue, Rc::default(), Vec::new());
 
     let outcome = with_runner(&suite, async |runner| {
         let conversation = runner.sample(Job { case: &case, sample: 1 }, None).await.conversation;
-        conversation.fault.map_or(Ok(conversation.turns), |fault| Err(Halt::Down(fault)))
+        conversation
+            .fault
+            .map_or(Ok(conversation.turns), |fault| Err(Halt::Down(fault)))
     })?;
     let turns = match outcome {
         Ok(turns) => turns,
@@ -95,7 +105,11 @@ fn id_from(messages: &[String]) -> String {
                 .filter(|word| ["approve", "reject"].contains(word)),
         )
         .collect();
-    if words.is_empty() { "recorded".into() } else { words.join("-").chars().take(60).collect() }
+    if words.is_empty() {
+        "recorded".into()
+    } else {
+        words.join("-").chars().take(60).collect()
+    }
 }
 
 fn as_written(turn: &Turn) -> Value {
@@ -103,9 +117,17 @@ fn as_written(turn: &Turn) -> Value {
     if !turn.calls_hidden {
         expect.insert("tools".into(), turn.calls().map(expected_call).collect());
     }
-    expect.extend(turn.awaiting_approval().next().map(|call| ("confirmation".into(), expected_call(call))));
+    expect.extend(
+        turn.awaiting_approval()
+            .next()
+            .map(|call| ("confirmation".into(), expected_call(call))),
+    );
     let was_routed = turn.events.iter().any(|event| matches!(event, Event::Handoff { .. }));
-    expect.extend(turn.answered_by().filter(|_| was_routed).map(|author| ("answered_by".into(), author.into())));
+    expect.extend(
+        turn.answered_by()
+            .filter(|_| was_routed)
+            .map(|author| ("answered_by".into(), author.into())),
+    );
     let facts = facts_in_answer(turn);
     expect.extend((!facts.is_empty()).then(|| ("contains".into(), facts.into_iter().collect())));
     // A model words its answer anew each time, so the check on wording is loose.
@@ -128,8 +150,11 @@ fn as_written(turn: &Turn) -> Value {
 
 /// The numbers and ids that the answer took from a tool's result.
 fn facts_in_answer(turn: &Turn) -> BTreeSet<String> {
-    let words: HashSet<&str> =
-        turn.answer().split_whitespace().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric())).collect();
+    let words: HashSet<&str> = turn
+        .answer()
+        .split_whitespace()
+        .map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()))
+        .collect();
     let mut facts = BTreeSet::new();
     for result in turn.calls().filter_map(|call| call.result.as_ref()) {
         for_each_text(result, &mut |text| {
@@ -145,8 +170,16 @@ fn expected_call(call: &ToolCall) -> Value {
         let pair = json!({*key: value}).to_string();
         privacy::mask(&pair) == pair
     };
-    let args = call.args.as_ref().and_then(Value::as_object).into_iter().flatten().filter(is_public);
-    match as_matcher(&Value::Object(args.map(|(key, value)| (key.clone(), value.clone())).collect())) {
+    let args = call
+        .args
+        .as_ref()
+        .and_then(Value::as_object)
+        .into_iter()
+        .flatten()
+        .filter(is_public);
+    match as_matcher(&Value::Object(
+        args.map(|(key, value)| (key.clone(), value.clone())).collect(),
+    )) {
         args if args == json!({}) => call.name.as_str().into(),
         args => json!({"name": call.name, "args": args}),
     }
@@ -159,7 +192,14 @@ fn as_matcher(value: &Value) -> Value {
         Value::Object(map) => Value::Object(
             map.iter()
                 .map(|(key, value)| {
-                    (if key.starts_with('$') { format!("${key}") } else { key.clone() }, as_matcher(value))
+                    (
+                        if key.starts_with('$') {
+                            format!("${key}")
+                        } else {
+                            key.clone()
+                        },
+                        as_matcher(value),
+                    )
                 })
                 .collect(),
         ),

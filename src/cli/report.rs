@@ -80,8 +80,11 @@ fn compare(run: &mut Results, baseline: &Results) -> Result<()> {
         // A green report would claim that there was no regression.
         Err(error) if run.verdict == Verdict::Pass => return Err(error),
         Err(error) => {
-            let why =
-                if run.is_finished() { error.to_string() } else { format!("not compared with {}", baseline.run_id) };
+            let why = if run.is_finished() {
+                error.to_string()
+            } else {
+                format!("not compared with {}", baseline.run_id)
+            };
             run.reasons.retain(|reason| *reason != why);
             run.reasons.push(why);
             run.comparison = None;
@@ -93,11 +96,15 @@ fn compare(run: &mut Results, baseline: &Results) -> Result<()> {
 /// The baseline that `run` was compared with, if that very run is still kept.
 fn own_baseline(run: &Results) -> Option<Results> {
     let name = &run.comparison.as_ref()?.baseline;
-    store::read_results(&store::archive_path(&name.run_id)).ok().filter(|kept| kept.execution_id == name.execution_id)
+    store::read_results(&store::archive_path(&name.run_id))
+        .ok()
+        .filter(|kept| kept.execution_id == name.execution_id)
 }
 
 fn html(args: &Args, run: &Results, baseline: Option<&Results>) -> Result<Exit> {
-    args.output.iter().try_for_each(|output| ensure_outside_results(output, run))?;
+    args.output
+        .iter()
+        .try_for_each(|output| ensure_outside_results(output, run))?;
     let baseline_name = args.baseline.as_deref().or(baseline.map(|baseline| &*baseline.run_id));
     let show = [Some(args.run.as_str()), baseline_name].map(|name| command_line(["show"].into_iter().chain(name)));
     let page = Page::new(run, baseline, show)?;
@@ -137,8 +144,15 @@ pub struct AfterRun {
 impl AfterRun {
     /// Reads the settings before any agent is called.
     pub fn new(junit: Option<PathBuf>) -> Result<Self> {
-        junit.as_deref().into_iter().try_for_each(store::ensure_outside_archive)?;
-        Ok(Self { junit, actions: Actions::from_env(), content: Content::for_export()? })
+        junit
+            .as_deref()
+            .into_iter()
+            .try_for_each(store::ensure_outside_archive)?;
+        Ok(Self {
+            junit,
+            actions: Actions::from_env(),
+            content: Content::for_export()?,
+        })
     }
 
     pub fn write(&self, run: &Results) -> Result<()> {
@@ -152,7 +166,10 @@ impl AfterRun {
         if let Some(actions) = &self.actions {
             // Nobody asked for these two by name, so trouble with them leaves the verdict alone.
             let annotated = actions.annotations(run, &mut explainer).and_then(print).map(drop);
-            for error in [annotated, actions.summarize(run, &mut explainer)].into_iter().filter_map(Result::err) {
+            for error in [annotated, actions.summarize(run, &mut explainer)]
+                .into_iter()
+                .filter_map(Result::err)
+            {
                 note(&format!("warning: {}", printable(&format!("{error:#}"))));
             }
         }

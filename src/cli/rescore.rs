@@ -33,17 +33,31 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let (recorded, fresh) = (store::open_finished(&args.run), Results::begin(Some(args.run_id.clone())));
+    let (recorded, fresh) = (
+        store::open_finished(&args.run),
+        Results::begin(Some(args.run_id.clone())),
+    );
     let mut claim = Claim::take(&args.run_id, None)?;
     let output = void(&args.outputs, &fresh, None)?;
     let recorded = recorded?.described();
-    ensure!(recorded.selection.shard.is_none(), "`{}` is one shard of a run; merge the shards first", recorded.run_id);
+    ensure!(
+        recorded.selection.shard.is_none(),
+        "`{}` is one shard of a run; merge the shards first",
+        recorded.run_id
+    );
     let mut recording = Recording::of(&recorded)?.with_context(|| {
-        format!("the journal of `{}` is not in .eval/, and results hold no conversations", recorded.run_id)
+        format!(
+            "the journal of `{}` is not in .eval/, and results hold no conversations",
+            recorded.run_id
+        )
     })?;
 
     let suite = suite_of(&recorded, args.suite);
-    let suite = if recorded.run_id == args.run_id { suite } else { claim.unless_failed(suite) }?;
+    let suite = if recorded.run_id == args.run_id {
+        suite
+    } else {
+        claim.unless_failed(suite)
+    }?;
     let expected_case_samples = suite.cases.len() * recorded.repeat as usize;
     crate::suite::within_sample_limit(expected_case_samples)?;
     let mut run = Results {
@@ -61,7 +75,9 @@ pub fn run(args: Args) -> Result<Exit> {
     let mut sampling = ending.begin(run)?;
     let mut unrecorded = Vec::new();
     let outcome = block_on(async |signals| {
-        signals.guard(regrade(&suite, &grader, &mut recording, &mut sampling, &mut unrecorded)).await
+        signals
+            .guard(regrade(&suite, &grader, &mut recording, &mut sampling, &mut unrecorded))
+            .await
     })?;
     if !unrecorded.is_empty() {
         unrecorded.dedup();
@@ -71,7 +87,12 @@ pub fn run(args: Args) -> Result<Exit> {
         ));
     }
     let again = resume_arguments(&sampling.run);
-    Ok(ending.conclude(sampling, outcome.unwrap_or_else(|signal| Err(signal.into())).err(), None, again))
+    Ok(ending.conclude(
+        sampling,
+        outcome.unwrap_or_else(|signal| Err(signal.into())).err(),
+        None,
+        again,
+    ))
 }
 
 async fn regrade<'a>(
@@ -82,10 +103,15 @@ async fn regrade<'a>(
     unrecorded: &mut Vec<&'a str>,
 ) -> Result<(), Halt> {
     let repeat = sampling.run.repeat;
-    let jobs = suite.cases.iter().flat_map(|case| (1..=repeat).map(move |sample| Job { case, sample }));
+    let jobs = suite
+        .cases
+        .iter()
+        .flat_map(|case| (1..=repeat).map(move |sample| Job { case, sample }));
     let recorded = jobs.filter_map(|job| {
-        let found =
-            recording.get(&job.case.id, job.sample).map(|old| old.filter(|old| can_regrade(old, job.case))).transpose();
+        let found = recording
+            .get(&job.case.id, job.sample)
+            .map(|old| old.filter(|old| can_regrade(old, job.case)))
+            .transpose();
         unrecorded.extend(found.is_none().then_some(job.case.id.as_str()));
         Some((job, found?))
     });
@@ -94,7 +120,9 @@ async fn regrade<'a>(
         if old.scrubbed {
             return Ok(old);
         }
-        let mut new = grader.grade(job, old.conversation, &old.verdicts, old.row.attempts).await;
+        let mut new = grader
+            .grade(job, old.conversation, &old.verdicts, old.row.attempts)
+            .await;
         new.row.started_at = old.row.started_at;
         // Lets a signal through, since rules alone never wait.
         tokio::task::coop::consume_budget().await;

@@ -81,23 +81,36 @@ pub fn run(args: Args) -> Result<Exit> {
 
     let is_own_baseline = args.baseline.as_deref() == Some(&run.run_id)
         || baseline.iter().flatten().any(|baseline| baseline.run_id == run.run_id);
-    ensure!(!is_own_baseline, "the run `{}` cannot be its own baseline; give it another --run-id", run.run_id);
+    ensure!(
+        !is_own_baseline,
+        "the run `{}` cannot be its own baseline; give it another --run-id",
+        run.run_id
+    );
     let loaded = baseline.and_then(|baseline| {
         let suite = load(&args, &mut run)?;
-        baseline.iter().try_for_each(|baseline| ensure_common_ground(baseline, &suite))?;
+        baseline
+            .iter()
+            .try_for_each(|baseline| ensure_common_ground(baseline, &suite))?;
         Ok((suite, baseline))
     });
     let (suite, baseline) = claim.unless_failed(loaded)?;
     store::ensure_not_narrower(&run, |id| suite.case(id).is_some())?;
 
     run.source = source();
-    let earlier = claim.resumable().filter(|_| args.resume).map(Journal::read_description).transpose()?;
+    let earlier = claim
+        .resumable()
+        .filter(|_| args.resume)
+        .map(Journal::read_description)
+        .transpose()?;
     let mut ending = Ending::prepare(claim, output, &args.outputs)?;
     let mut sampling = match earlier {
         Some(earlier) => resume(&mut ending, run, earlier)?,
         None => {
             if args.resume {
-                note(&format!("There is no journal of `{}` here, so it starts from the beginning", run.run_id));
+                note(&format!(
+                    "There is no journal of `{}` here, so it starts from the beginning",
+                    run.run_id
+                ));
             }
             ending.begin(run)?
         }
@@ -107,7 +120,10 @@ pub fn run(args: Args) -> Result<Exit> {
     let outcome = with_runner(&suite, async |runner| {
         sampling.take(runner, phases, args.fail_fast).await?;
         // `compare` tells users to settle its doubts with --resume.
-        let suspects = baseline.as_ref().map(|baseline| sampling.suspects(baseline, args.resume)).unwrap_or_default();
+        let suspects = baseline
+            .as_ref()
+            .map(|baseline| sampling.suspects(baseline, args.resume))
+            .unwrap_or_default();
         sampling.recheck(runner, &suite, &suspects).await
     })?;
 
@@ -116,7 +132,10 @@ pub fn run(args: Args) -> Result<Exit> {
         .map(|word| word.to_string_lossy().into())
         .filter(|word| word != "--resume")
         .collect();
-    let unnamed = args.run_id.is_none().then(|| ["--run-id".into(), sampling.run.run_id.to_string()]);
+    let unnamed = args
+        .run_id
+        .is_none()
+        .then(|| ["--run-id".into(), sampling.run.run_id.to_string()]);
     again.extend(unnamed.into_iter().flatten().chain(["--resume".into()]));
     Ok(ending.conclude(sampling, outcome.err(), baseline.as_ref(), again))
 }
@@ -126,18 +145,35 @@ fn load(args: &Args, run: &mut Results) -> Result<Suite> {
     let mut suite = Suite::load(&args.suite)?;
     suite.select(&args.scenario, &args.tag)?;
     suite.repeat = args.repeat.map_or(suite.repeat, Repeat::get);
-    suite.concurrency = args.concurrency.map_or(suite.concurrency, |concurrency| concurrency.get() as usize);
+    suite.concurrency = args
+        .concurrency
+        .map_or(suite.concurrency, |concurrency| concurrency.get() as usize);
     suite.gate.min_pass_rate = args.min_pass_rate.or(suite.gate.min_pass_rate);
     let run_samples = suite.cases.len() * suite.repeat as usize;
     suite::within_sample_limit(run_samples)?;
 
-    let sorted =
-        |words: &[String]| words.iter().cloned().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+    let sorted = |words: &[String]| {
+        words
+            .iter()
+            .cloned()
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect()
+    };
     let shard = args.shard.map(|shard| Shard { run_samples, ..shard });
-    run.selection = Selection { scenarios: sorted(&args.scenario), tags: sorted(&args.tag), shard };
-    run.expected_case_samples =
-        shard.map_or(run_samples, |shard| (0..run_samples).filter(|position| shard.holds(*position)).count());
-    run.labels = args.label.iter().map(|(key, value)| (key.clone(), privacy::mask(value).into())).collect();
+    run.selection = Selection {
+        scenarios: sorted(&args.scenario),
+        tags: sorted(&args.tag),
+        shard,
+    };
+    run.expected_case_samples = shard.map_or(run_samples, |shard| {
+        (0..run_samples).filter(|position| shard.holds(*position)).count()
+    });
+    run.labels = args
+        .label
+        .iter()
+        .map(|(key, value)| (key.clone(), privacy::mask(value).into()))
+        .collect();
     (run.transport, run.agent_digest) = (suite.agent.kind.protocol().name().into(), suite.agent_digest());
     (run.model.name, run.repeat) = (suite.agent.connection.model.clone(), suite.repeat);
     describe_grading(run, &suite);
@@ -153,14 +189,21 @@ pub fn suite_of(run: &Results, path: Option<PathBuf>) -> Result<Suite> {
 
 /// The part of a run's description that `rescore` renews.
 pub fn describe_grading(run: &mut Results, suite: &Suite) {
-    run.evalset = Evalset { id: suite.name.clone(), digest: suite.digest(), file: suite.file.to_string() };
+    run.evalset = Evalset {
+        id: suite.name.clone(),
+        digest: suite.digest(),
+        file: suite.file.to_string(),
+    };
     (run.gate, run.prices) = (Gate::of(suite), suite.prices);
 }
 
 fn ensure_common_ground(baseline: &Results, suite: &Suite) -> Result<()> {
     ensure_comparable(baseline)?;
-    let is_shared =
-        |rows: &[crate::results::Row]| suite.case(&rows[0].id).is_some_and(|case| case.digest == rows[0].digest);
+    let is_shared = |rows: &[crate::results::Row]| {
+        suite
+            .case(&rows[0].id)
+            .is_some_and(|case| case.digest == rows[0].digest)
+    };
     ensure!(
         by_case(&baseline.cases).any(is_shared),
         "the baseline `{}` and this run have no unchanged case in common",
@@ -179,7 +222,11 @@ fn resume(ending: &mut Ending, now: Results, earlier: Results) -> Result<Samplin
     }
     let mut source = earlier.source;
     // Samples from two revisions do not describe either.
-    source.dirty = if source.revision == now.source.revision { source.dirty.max(now.source.dirty) } else { Some(true) };
+    source.dirty = if source.revision == now.source.revision {
+        source.dirty.max(now.source.dirty)
+    } else {
+        Some(true)
+    };
     let labels = earlier.labels.into_iter().chain(now.labels).collect();
     let description = Results {
         execution_id: earlier.execution_id,
@@ -211,11 +258,19 @@ fn plan<'a>(suite: &'a Suite, run: &Results, fail_fast: bool) -> Vec<Vec<Job<'a>
             .enumerate()
             .map(move |(at, case)| (at * suite.repeat as usize + sample as usize - 1, Job { case, sample }))
     });
-    let is_done = |job: &Job| run.cases.binary_search_by(|row| row.key().cmp(&(&job.case.id, job.sample))).is_ok();
+    let is_done = |job: &Job| {
+        run.cases
+            .binary_search_by(|row| row.key().cmp(&(&job.case.id, job.sample)))
+            .is_ok()
+    };
     let wanted = all
         .filter(|(position, job)| run.selection.shard.is_none_or(|shard| shard.holds(*position)) && !is_done(job))
         .map(|(_, job)| job);
     let (required, others): (Vec<Job>, Vec<Job>) =
         wanted.partition(|job| run.gate.requires(&job.case.id, &job.case.scenario.id));
-    if fail_fast { vec![required, others] } else { vec![[required, others].concat()] }
+    if fail_fast {
+        vec![required, others]
+    } else {
+        vec![[required, others].concat()]
+    }
 }

@@ -60,8 +60,14 @@ pub struct Sampling {
 impl Sampling {
     /// `description` is the run without any rows.
     pub fn begin(mut description: Results) -> Result<Self> {
-        description.cases.reserve_exact(description.expected_case_samples.min(crate::suite::MAX_SAMPLES));
-        Ok(Self { journal: Journal::open(&description)?, run: description, findings: Findings::default() })
+        description
+            .cases
+            .reserve_exact(description.expected_case_samples.min(crate::suite::MAX_SAMPLES));
+        Ok(Self {
+            journal: Journal::open(&description)?,
+            run: description,
+            findings: Findings::default(),
+        })
     }
 
     /// Counts a record that is in the journal already.
@@ -117,11 +123,15 @@ impl Sampling {
         if self.run.verdict == Verdict::Fail && !regardless {
             return Vec::new();
         }
-        let comparison =
-            Comparison::of(baseline, &self.run).ok().filter(|comparison| comparison.hangs_on_suspects(&self.run));
+        let comparison = Comparison::of(baseline, &self.run)
+            .ok()
+            .filter(|comparison| comparison.hangs_on_suspects(&self.run));
         let open =
             |suspects: &Vec<Suspect>| !next_samples(suspects, &self.run.extra_samples, self.run.repeat).is_empty();
-        comparison.map(|comparison| comparison.suspects).filter(open).unwrap_or_default()
+        comparison
+            .map(|comparison| comparison.suspects)
+            .filter(open)
+            .unwrap_or_default()
     }
 
     /// Samples the suspects again, a round at a time, until the verdict is settled.
@@ -132,18 +142,32 @@ impl Sampling {
         suspects: &[Suspect],
     ) -> Result<(), Halt> {
         if !suspects.is_empty() {
-            note(&format!("Sampling {} again, to tell a break from bad luck", counted(suspects.len(), "case")));
+            note(&format!(
+                "Sampling {} again, to tell a break from bad luck",
+                counted(suspects.len(), "case")
+            ));
         }
         loop {
             self.run.extra_samples.sort_unstable_by(|a, b| a.key().cmp(&b.key()));
             let next = next_samples(suspects, &self.run.extra_samples, self.run.repeat);
-            let jobs: Vec<Job> =
-                next.into_iter().filter_map(|(id, sample)| Some(Job { case: suite.case(id)?, sample })).collect();
+            let jobs: Vec<Job> = next
+                .into_iter()
+                .filter_map(|(id, sample)| {
+                    Some(Job {
+                        case: suite.case(id)?,
+                        sample,
+                    })
+                })
+                .collect();
             if jobs.is_empty() {
                 return Ok(());
             }
             let record = |record| self.add(record).map_or_else(ControlFlow::Break, ControlFlow::Continue);
-            runner.run(jobs, |_| false, record).await.map_err(Halt::Down)?.map_or(Ok(()), Err)?;
+            runner
+                .run(jobs, |_| false, record)
+                .await
+                .map_err(Halt::Down)?
+                .map_or(Ok(()), Err)?;
         }
     }
 }

@@ -25,7 +25,11 @@ pub fn run(args: Args) -> Result<Exit> {
     let mut recording = Recording::of(&run)?;
     let (rows, left_out) = choose(&run, args.case.as_deref())?;
     for row in rows {
-        let record = recording.as_mut().map(|recording| recording.get(&row.id, row.sample)).transpose()?.flatten();
+        let record = recording
+            .as_mut()
+            .map(|recording| recording.get(&row.id, row.sample))
+            .transpose()?
+            .flatten();
         let mut out = String::new();
         session::render(&mut out, row, record.as_ref());
         print(out)?;
@@ -33,7 +37,10 @@ pub fn run(args: Args) -> Result<Exit> {
 
     let mut out = String::new();
     if recording.is_none() && !run.cases.is_empty() {
-        line!(out, "The journal of this run is not in .eval/, so there are no conversations to show.\n");
+        line!(
+            out,
+            "The journal of this run is not in .eval/, so there are no conversations to show.\n"
+        );
     }
     if left_out > 0 {
         line!(
@@ -61,14 +68,24 @@ pub fn run(args: Args) -> Result<Exit> {
 /// The samples to show, and how many more cases would have qualified.
 fn choose<'a>(run: &'a Results, case: Option<&str>) -> Result<(Vec<&'a Row>, usize)> {
     if let Some(id) = case {
-        let rows: Vec<&Row> = run.cases.iter().chain(&run.extra_samples).filter(|row| row.answers_to(id)).collect();
+        let rows: Vec<&Row> = run
+            .cases
+            .iter()
+            .chain(&run.extra_samples)
+            .filter(|row| row.answers_to(id))
+            .collect();
         if rows.is_empty() {
-            bail!("`{}` has no case `{id}`; {}", run.run_id, suggest(id, run.cases.iter().map(|row| row.id.as_str())));
+            bail!(
+                "`{}` has no case `{id}`; {}",
+                run.run_id,
+                suggest(id, run.cases.iter().map(|row| row.id.as_str()))
+            );
         }
         return Ok((rows, 0));
     }
-    let mut worst: Vec<&Row> =
-        by_case(&run.cases).filter_map(|rows| rows.iter().min_by_key(|row| row.status)).collect();
+    let mut worst: Vec<&Row> = by_case(&run.cases)
+        .filter_map(|rows| rows.iter().min_by_key(|row| row.status))
+        .collect();
     worst.sort_by_key(|row| row.status);
     if worst.first().is_some_and(|row| row.status != Status::Passed) {
         worst.retain(|row| row.status != Status::Passed);

@@ -26,13 +26,20 @@ pub fn run(args: Args) -> Result<Exit> {
         otlp::from_json(source.text()?.as_bytes()).with_context(|| format!("{} is not a trace", source.name))?;
     ensure!(!received.is_empty(), "{} holds no span", source.name);
     let mut traces: BTreeMap<u128, Vec<Span>> = BTreeMap::new();
-    received.into_iter().for_each(|received| traces.entry(received.trace_id).or_default().push(received.span));
+    received
+        .into_iter()
+        .for_each(|received| traces.entry(received.trace_id).or_default().push(received.span));
 
     let mut trees: Vec<(&u128, Tree)> = traces.iter().map(|(id, spans)| (id, Tree::new(spans))).collect();
     trees.sort_by_cached_key(|(_, tree)| tree.extent());
     let mut out = String::new();
     for (id, tree) in trees {
-        line!(out, "{} · {}", style(format!("Trace {id:032x}")).bold(), counted(tree.nodes.len(), "span"));
+        line!(
+            out,
+            "{} · {}",
+            style(format!("Trace {id:032x}")).bold(),
+            counted(tree.nodes.len(), "span")
+        );
         waterfall::render(&mut out, &tree);
         line!(out);
     }

@@ -22,19 +22,40 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Exit> {
     let (mut total, mut exit) = (Contents::default(), Exit::Success);
     for file in &args.files {
-        let Ok(Contents { kind, cases, turns, expected_tool_calls, notes }) =
-            inspect(file).map_err(|error| exit = fail(&error))
+        let Ok(Contents {
+            kind,
+            cases,
+            turns,
+            expected_tool_calls,
+            notes,
+        }) = inspect(file).map_err(|error| exit = fail(&error))
         else {
             continue;
         };
-        (total.cases, total.turns, total.expected_tool_calls) =
-            (total.cases + cases, total.turns + turns, total.expected_tool_calls + expected_tool_calls);
-        notes.iter().for_each(|text| note(&format!("note: {}", printable(text))));
+        (total.cases, total.turns, total.expected_tool_calls) = (
+            total.cases + cases,
+            total.turns + turns,
+            total.expected_tool_calls + expected_tool_calls,
+        );
+        notes
+            .iter()
+            .for_each(|text| note(&format!("note: {}", printable(text))));
         if !args.json {
-            let counts =
-                [counted(cases, "case"), counted(turns, "turn"), counted(expected_tool_calls, "expected tool call")];
-            let counts = if cases > 0 { format!(", {}", counts.join(", ")) } else { String::new() };
-            print(format!("{} {}: {kind}{counts}\n", mark(Status::Passed), printable(&file.to_string_lossy())))?;
+            let counts = [
+                counted(cases, "case"),
+                counted(turns, "turn"),
+                counted(expected_tool_calls, "expected tool call"),
+            ];
+            let counts = if cases > 0 {
+                format!(", {}", counts.join(", "))
+            } else {
+                String::new()
+            };
+            print(format!(
+                "{} {}: {kind}{counts}\n",
+                mark(Status::Passed),
+                printable(&file.to_string_lossy())
+            ))?;
         }
     }
     if args.json && exit == Exit::Success {

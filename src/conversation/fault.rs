@@ -42,13 +42,21 @@ pub enum FaultKind {
 
 impl FaultKind {
     pub fn may_pass(self) -> bool {
-        matches!(self, Self::Unreachable | Self::Timeout | Self::RateLimited | Self::Unavailable)
+        matches!(
+            self,
+            Self::Unreachable | Self::Timeout | Self::RateLimited | Self::Unavailable
+        )
     }
 }
 
 impl Fault {
     pub fn new(kind: FaultKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), detail: String::new(), retry_after: None }
+        Self {
+            kind,
+            message: message.into(),
+            detail: String::new(),
+            retry_after: None,
+        }
     }
 
     pub fn unreadable(message: impl Into<String>) -> Self {
@@ -65,21 +73,35 @@ impl Fault {
             let rate_limit = r"(?i-u)\b429\b|rate[ _-]?limit|resource[ _]?exhausted|too many requests";
             let outage = r"(?-u)\bUNAVAILABLE\b|(?i)\b50[234]\b|service[ _]?unavailable|overloaded|bad gateway|gateway time|deadline[ _]?exceeded|(api|connect|read)timeout|connection ?(refused|reset|error)|connecterror";
             let signs = [(FaultKind::RateLimited, rate_limit), (FaultKind::Unavailable, outage)];
-            signs.into_iter().filter_map(|(kind, sign)| Some((kind, Regex::new(sign).ok()?))).collect()
+            signs
+                .into_iter()
+                .filter_map(|(kind, sign)| Some((kind, Regex::new(sign).ok()?)))
+                .collect()
         });
-        let named = SIGNS.iter().find(|(_, sign)| sign.is_match(code) || sign.is_match(text));
+        let named = SIGNS
+            .iter()
+            .find(|(_, sign)| sign.is_match(code) || sign.is_match(text));
         let what = if is_name(code) { code } else { "an error" };
-        Self::new(named.map_or(FaultKind::Agent, |(kind, _)| *kind), format!("the agent reported {what}"))
-            .with_detail(text)
+        Self::new(
+            named.map_or(FaultKind::Agent, |(kind, _)| *kind),
+            format!("the agent reported {what}"),
+        )
+        .with_detail(text)
     }
 
     pub fn with_detail(self, detail: impl Into<String>) -> Self {
-        Self { detail: detail.into(), ..self }
+        Self {
+            detail: detail.into(),
+            ..self
+        }
     }
 
     /// Says who had the fault, when it was not the agent.
     pub fn of(self, party: &str) -> Self {
-        Self { message: format!("{party}: {}", self.message), ..self }
+        Self {
+            message: format!("{party}: {}", self.message),
+            ..self
+        }
     }
 }
 

@@ -140,12 +140,19 @@ impl Turn {
         }
         let answers: Vec<&str> = turns.iter().map(|turn| turn.answer()).collect();
         let author = turns.last().and_then(|turn| turn.answered_by()).map(str::to_owned);
-        whole.events.push(Event::Answer(Speech { author, text: answers.join("\n") }));
+        whole.events.push(Event::Answer(Speech {
+            author,
+            text: answers.join("\n"),
+        }));
         Some(whole)
     }
 
     fn final_answer(&self) -> Option<&Speech> {
-        let since_user = self.events.iter().rev().take_while(|event| !matches!(event, Event::User(_)));
+        let since_user = self
+            .events
+            .iter()
+            .rev()
+            .take_while(|event| !matches!(event, Event::User(_)));
         since_user.into_iter().find_map(|event| match event {
             Event::Answer(speech) => Some(speech),
             _ => None,
@@ -183,7 +190,8 @@ impl Turn {
     }
 
     pub fn awaiting_approval(&self) -> impl Iterator<Item = &ToolCall> {
-        self.new_calls().filter(|call| call.status == CallStatus::AwaitingApproval)
+        self.new_calls()
+            .filter(|call| call.status == CallStatus::AwaitingApproval)
     }
 
     /// A batch number that no call of this turn has yet.

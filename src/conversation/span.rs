@@ -77,7 +77,10 @@ pub struct TraceParent {
 
 impl TraceParent {
     pub fn random() -> Self {
-        Self { trace_id: uuid::Uuid::new_v4().as_u128(), span_id: fastrand::u64(1..) }
+        Self {
+            trace_id: uuid::Uuid::new_v4().as_u128(),
+            span_id: fastrand::u64(1..),
+        }
     }
 }
 
@@ -92,7 +95,10 @@ impl TryFrom<String> for TraceParent {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let field = |index| text.split('-').nth(index).unwrap_or_default();
-        Ok(Self { trace_id: u128::from_str_radix(field(1), 16)?, span_id: u64::from_str_radix(field(2), 16)? })
+        Ok(Self {
+            trace_id: u128::from_str_radix(field(1), 16)?,
+            span_id: u64::from_str_radix(field(2), 16)?,
+        })
     }
 }
 

@@ -13,12 +13,21 @@ pub struct Usage {
 
 impl Usage {
     pub fn of_one_call(input_tokens: Option<u64>, output_tokens: Option<u64>, total_tokens: Option<u64>) -> Self {
-        Self { input_tokens, output_tokens, total_tokens, model_calls: Some(1) }.with_total()
+        Self {
+            input_tokens,
+            output_tokens,
+            total_tokens,
+            model_calls: Some(1),
+        }
+        .with_total()
     }
 
     /// Fills in a missing total from its parts.
     pub fn with_total(self) -> Self {
-        Self { total_tokens: self.total_tokens.or(sum(self.input_tokens, self.output_tokens)), ..self }
+        Self {
+            total_tokens: self.total_tokens.or(sum(self.input_tokens, self.output_tokens)),
+            ..self
+        }
     }
 
     /// Adds `more` to a count that may not have begun yet.

@@ -19,8 +19,16 @@ use crate::setting::{List, Text, suggest};
 
 /// Text in Unicode form NFKC with plain line ends, so that what looks the same compares the same.
 pub fn normalize(text: &str) -> Cow<'_, str> {
-    let text: Cow<str> = if text.is_ascii() { text.into() } else { text.nfkc().collect() };
-    if text.contains('\r') { text.replace("\r\n", "\n").into() } else { text }
+    let text: Cow<str> = if text.is_ascii() {
+        text.into()
+    } else {
+        text.nfkc().collect()
+    };
+    if text.contains('\r') {
+        text.replace("\r\n", "\n").into()
+    } else {
+        text
+    }
 }
 
 /// [`normalize`]d text without letter case.
@@ -88,13 +96,19 @@ impl Matcher {
 
     pub fn differences<'a>(&'a self, actual: Option<&'a Value>, keys: Keys) -> Vec<Difference<'a>> {
         let under = |step: &dyn fmt::Display, mut found: Vec<Difference<'a>>| {
-            found.iter_mut().for_each(|difference| difference.steps.push(step.to_string()));
+            found
+                .iter_mut()
+                .for_each(|difference| difference.steps.push(step.to_string()));
             found
         };
         let same = match (self, actual) {
             (Self::Object(expected), Some(Value::Object(actual))) => {
-                let named = expected.iter().flat_map(|(key, want)| under(key, want.differences(actual.get(key), keys)));
-                let extra = actual.iter().filter(|(key, _)| keys == Keys::Exact && !expected.contains_key(*key));
+                let named = expected
+                    .iter()
+                    .flat_map(|(key, want)| under(key, want.differences(actual.get(key), keys)));
+                let extra = actual
+                    .iter()
+                    .filter(|(key, _)| keys == Keys::Exact && !expected.contains_key(*key));
                 let extra = extra.map(|(key, value)| Difference {
                     steps: vec![key.clone()],
                     expected: None,
@@ -113,7 +127,15 @@ impl Matcher {
             (Self::Operator(operator), actual) => operator.accepts(actual, keys),
             _ => false,
         };
-        if same { Vec::new() } else { vec![Difference { steps: Vec::new(), expected: Some(self), actual }] }
+        if same {
+            Vec::new()
+        } else {
+            vec![Difference {
+                steps: Vec::new(),
+                expected: Some(self),
+                actual,
+            }]
+        }
     }
 }
 
@@ -127,9 +149,9 @@ impl Operator {
             }
             (_, None | Some(Value::Null | Value::Object(_) | Value::Array(_))) => false,
             (Self::Contains(part), Some(value)) => fold(&as_text(value)).contains(&fold(part)),
-            (Self::Regex(pattern), Some(value)) => {
-                pattern.regex().is_ok_and(|regex| regex.is_match(&normalize(&as_text(value))))
-            }
+            (Self::Regex(pattern), Some(value)) => pattern
+                .regex()
+                .is_ok_and(|regex| regex.is_match(&normalize(&as_text(value)))),
         }
     }
 }
@@ -138,7 +160,9 @@ impl Operator {
 pub fn as_text(value: &Value) -> Cow<'_, str> {
     match value {
         Value::String(text) => text.into(),
-        Value::Number(number) => whole(number).map_or_else(|| number.to_string(), |whole| whole.to_string()).into(),
+        Value::Number(number) => whole(number)
+            .map_or_else(|| number.to_string(), |whole| whole.to_string())
+            .into(),
         other => other.to_string().into(),
     }
 }
@@ -156,8 +180,12 @@ pub fn for_each_text(value: &Value, visit: &mut impl FnMut(&str)) {
 }
 
 fn whole(number: &Number) -> Option<i128> {
-    let from_float =
-        || number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 1e30).map(|float| float as i128);
+    let from_float = || {
+        number
+            .as_f64()
+            .filter(|float| float.fract() == 0.0 && float.abs() < 1e30)
+            .map(|float| float as i128)
+    };
     number.as_i128().or_else(from_float)
 }
 
@@ -178,7 +206,11 @@ impl fmt::Display for Matcher {
 impl fmt::Display for Difference<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let steps: Vec<&str> = self.steps.iter().rev().map(String::as_str).collect();
-        let place = if steps.is_empty() { "the value".into() } else { format!("`{}`", steps.join(".")) };
+        let place = if steps.is_empty() {
+            "the value".into()
+        } else {
+            format!("`{}`", steps.join("."))
+        };
         match (self.expected, self.actual) {
             (Some(expected), Some(actual)) => write!(f, "{place} is {actual}, expected {expected}"),
             (Some(expected), None) => write!(f, "{place} is missing, expected {expected}"),
@@ -251,13 +283,23 @@ impl<'de> Visitor<'de> for MatcherVisitor {
         match operators.pop() {
             None => Ok(Matcher::Object(fields)),
             Some(operator) if operators.is_empty() && fields.is_empty() => Ok(Matcher::Operator(operator)),
-            Some(_) => Err(de::Error::custom("an operator such as `$regex` must be the only key of its map")),
+            Some(_) => Err(de::Error::custom(
+                "an operator such as `$regex` must be the only key of its map",
+            )),
         }
     }
 }
 
 /// The inside of a text that is one Markdown code block, as models like to wrap JSON. Other text is unchanged.
 pub fn without_code_fence(text: &str) -> &str {
-    let inside = || Some(text.trim().strip_prefix("```")?.strip_suffix("```")?.split_once('\n')?.1);
+    let inside = || {
+        Some(
+            text.trim()
+                .strip_prefix("```")?
+                .strip_suffix("```")?
+                .split_once('\n')?
+                .1,
+        )
+    };
     inside().unwrap_or(text)
 }

@@ -53,8 +53,18 @@ impl TryFrom<String> for Pattern {
     fn try_from(source: String) -> Result<Self, String> {
         // Normalising turns `（` into `(`, which must stay a literal.
         let composed = unicode_normalization::UnicodeNormalization::nfc(source.as_str());
-        let plain = |c: char| if c.is_ascii() { c.to_string() } else { Self::literal(&c.to_string()) };
-        let pattern = Self(if source.is_ascii() { source.clone() } else { composed.map(plain).collect() });
+        let plain = |c: char| {
+            if c.is_ascii() {
+                c.to_string()
+            } else {
+                Self::literal(&c.to_string())
+            }
+        };
+        let pattern = Self(if source.is_ascii() {
+            source.clone()
+        } else {
+            composed.map(plain).collect()
+        });
         if pattern.0.is_empty() {
             return Err("the pattern is empty".into());
         }

@@ -35,18 +35,29 @@ pub fn figures(comparison: &Comparison) -> Vec<Figure> {
         |name: &str, change: Change| figure(name, change, percent, format!("{:+.1} points", change.delta() * 100.0));
     let costs: [(&str, Option<Change>, Show); 4] = [
         ("tokens per sample", comparison.tokens, |mean| format!("{mean:.0}")),
-        ("model calls per sample", comparison.model_calls, |mean| format!("{mean:.2}")),
+        ("model calls per sample", comparison.model_calls, |mean| {
+            format!("{mean:.2}")
+        }),
         ("time per sample", comparison.duration_ms, |ms| {
             duration(Duration::try_from_secs_f64(ms / 1e3).unwrap_or_default())
         }),
         ("cost per sample", comparison.cost, money),
     ];
     let growth = |change: Change| {
-        if change.baseline > 0.0 { format!("{:+.1}%", change.growth() * 100.0) } else { String::new() }
+        if change.baseline > 0.0 {
+            format!("{:+.1}%", change.growth() * 100.0)
+        } else {
+            String::new()
+        }
     };
     let scores = comparison.scores.iter().map(|(name, change)| share(name, *change));
-    let costs = costs.into_iter().filter_map(|(name, change, show)| Some(figure(name, change?, show, growth(change?))));
-    scores.chain([share("pass rate", comparison.pass_rate)]).chain(costs).collect()
+    let costs = costs
+        .into_iter()
+        .filter_map(|(name, change, show)| Some(figure(name, change?, show, growth(change?))));
+    scores
+        .chain([share("pass rate", comparison.pass_rate)])
+        .chain(costs)
+        .collect()
 }
 
 /// The lines under the verdict.
@@ -59,7 +70,9 @@ fn blind_spot(comparison: &Comparison) -> Option<String> {
     let cases = counted(comparison.paired_cases, "case");
     match (comparison.verdict, comparison.detectable_drop) {
         (Outcome::Regressed | Outcome::Improved, _) | (_, ..0.02) => None,
-        (_, 1.0..) => Some(format!("With {cases} at these repeats, only a case that breaks outright can be seen.")),
+        (_, 1.0..) => Some(format!(
+            "With {cases} at these repeats, only a case that breaks outright can be seen."
+        )),
         (_, drop) => Some(format!(
             "With {cases} at these repeats, a drop of under {:.0} points spread over many cases could have been missed.",
             (drop * 100.0).ceil()
@@ -88,7 +101,12 @@ pub fn verdict(comparison: &Comparison) -> String {
         Outcome::Improved => style("IMPROVED").green(),
         Outcome::NoChange => style("NO CHANGE").green(),
     };
-    format!("{} {} against {}", word.bold(), comparison.candidate.run_id, comparison.baseline.run_id)
+    format!(
+        "{} {} against {}",
+        word.bold(),
+        comparison.candidate.run_id,
+        comparison.baseline.run_id
+    )
 }
 
 pub fn render(out: &mut String, comparison: &Comparison) {
@@ -102,20 +120,37 @@ pub fn render(out: &mut String, comparison: &Comparison) {
         "candidate"
     );
     line!(out, "\n{}", style(heading).bold());
-    for Figure { name, baseline, candidate, change } in figures(comparison) {
-        line!(out, "{}", format!("{:<24} {baseline:>10} {candidate:>10}  {change}", printable(&name)).trim_end());
+    for Figure {
+        name,
+        baseline,
+        candidate,
+        change,
+    } in figures(comparison)
+    {
+        line!(
+            out,
+            "{}",
+            format!("{:<24} {baseline:>10} {candidate:>10}  {change}", printable(&name)).trim_end()
+        );
     }
 
     if !comparison.moved.is_empty() {
         line!(out, "\n{}", style("Cases that moved").bold());
     }
     let listed = || comparison.moved.iter().take(LISTED_CASES);
-    let width = listed().map(|moved| moved.id.chars().count()).max().unwrap_or_default().max(22);
+    let width = listed()
+        .map(|moved| moved.id.chars().count())
+        .max()
+        .unwrap_or_default()
+        .max(22);
     for moved in listed() {
         let [before, after] =
             [moved.baseline, moved.candidate].map(|passes| format!("{}/{}", passes.passed, passes.samples));
-        let arrow =
-            if moved.candidate.rate() < moved.baseline.rate() { style("▼").red() } else { style("▲").green() };
+        let arrow = if moved.candidate.rate() < moved.baseline.rate() {
+            style("▼").red()
+        } else {
+            style("▲").green()
+        };
         line!(
             out,
             "{}",
@@ -133,6 +168,8 @@ pub fn render(out: &mut String, comparison: &Comparison) {
     let unpaired = comparison.unpaired();
     if unpaired.iter().any(|(_, ids)| !ids.is_empty()) {
         line!(out, "\n{}", style("Not compared").bold());
-        unpaired.into_iter().for_each(|(what, ids)| fact(out, what, &printable(&some_of(ids))));
+        unpaired
+            .into_iter()
+            .for_each(|(what, ids)| fact(out, what, &printable(&some_of(ids))));
     }
 }

@@ -43,17 +43,24 @@ impl Findings {
             details.extend((details.len() < DETAILS_PER_ERROR).then(|| fault.detail.clone()));
         }
         if record.row.status == Status::Failed
-            && self.failed.get(&record.row.id).is_none_or(|(kept, _)| *kept > record.row.sample)
+            && self
+                .failed
+                .get(&record.row.id)
+                .is_none_or(|(kept, _)| *kept > record.row.sample)
         {
-            self.failed.insert(record.row.id.clone(), (record.row.sample, record.misses.clone()));
+            self.failed
+                .insert(record.row.id.clone(), (record.row.sample, record.misses.clone()));
             if self.failed.len() > DETAILED_CASES {
                 self.failed.pop_last();
             }
         }
 
         let mut causes = BTreeSet::new();
-        for tree in
-            record.conversation.all_turns().filter(|turn| !turn.spans.is_empty()).map(|turn| Tree::new(&turn.spans))
+        for tree in record
+            .conversation
+            .all_turns()
+            .filter(|turn| !turn.spans.is_empty())
+            .map(|turn| Tree::new(&turn.spans))
         {
             causes.extend(tree.root_causes().into_iter().map(name_of));
             for span in tree.runs_of(&[SpanKind::Model, SpanKind::Tool]) {
@@ -63,7 +70,9 @@ impl Findings {
                 }
             }
         }
-        causes.into_iter().for_each(|cause| *self.root_causes.entry(cause).or_default() += 1);
+        causes
+            .into_iter()
+            .for_each(|cause| *self.root_causes.entry(cause).or_default() += 1);
     }
 
     /// Slowest first.

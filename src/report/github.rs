@@ -54,13 +54,19 @@ impl Actions {
             line!(out, "::error title={title}::{}", data(&printable(&reasons.join("; "))));
         }
         let level = if is_red { "error" } else { "warning" };
-        for FailedCheck { failure, rows } in problems::failed_checks(run).iter().take(ANNOTATIONS - usize::from(is_red))
+        for FailedCheck { failure, rows } in problems::failed_checks(run)
+            .iter()
+            .take(ANNOTATIONS - usize::from(is_red))
         {
-            let others =
-                if rows.len() > 1 { format!(" and {}", counted(rows.len() - 1, "more sample")) } else { String::new() };
+            let others = if rows.len() > 1 {
+                format!(" and {}", counted(rows.len() - 1, "more sample"))
+            } else {
+                String::new()
+            };
             let title = property(&format!("{}{others} failed {}", rows[0].id, failure.check));
-            let place =
-                self.path_of(&failure.file).map(|path| format!("file={},line={},", property(&path), failure.line));
+            let place = self
+                .path_of(&failure.file)
+                .map(|path| format!("file={},line={},", property(&path), failure.line));
             let message = data(explainer.check(rows[0], failure)?.trim());
             line!(out, "::{level} {}title={title}::{message}", place.unwrap_or_default());
         }
@@ -69,8 +75,16 @@ impl Actions {
 
     /// A file as the repository knows it, wherever in the workspace we run. `None` if it is not in there.
     fn path_of(&self, file: &str) -> Option<String> {
-        let (file, workspace) = (fs::canonicalize(Path::new(file)).ok()?, fs::canonicalize(&self.workspace).ok()?);
-        let parts: Vec<_> = file.strip_prefix(workspace).ok()?.iter().map(|part| part.to_string_lossy()).collect();
+        let (file, workspace) = (
+            fs::canonicalize(Path::new(file)).ok()?,
+            fs::canonicalize(&self.workspace).ok()?,
+        );
+        let parts: Vec<_> = file
+            .strip_prefix(workspace)
+            .ok()?
+            .iter()
+            .map(|part| part.to_string_lossy())
+            .collect();
         Some(parts.join("/"))
     }
 }

@@ -25,8 +25,15 @@ pub fn render(run: &Results, explainer: &mut Explainer) -> Result<String> {
         suite.add_test_case(sample(run, row, explainer)?);
     }
 
-    let time = suite.test_cases.iter().filter_map(|test| test.time).fold(Duration::ZERO, Duration::saturating_add);
-    suite.set_time(time).extra.insert("timestamp".into(), run.started_at.strftime("%FT%T").to_string().into());
+    let time = suite
+        .test_cases
+        .iter()
+        .filter_map(|test| test.time)
+        .fold(Duration::ZERO, Duration::saturating_add);
+    suite
+        .set_time(time)
+        .extra
+        .insert("timestamp".into(), run.started_at.strftime("%FT%T").to_string().into());
     let mut report = Report::new("agentops-eval");
     Ok(report.set_time(time).add_test_suite(suite).to_string()?)
 }
@@ -40,11 +47,16 @@ fn gate(run: &Results) -> Vec<TestCase> {
         Verdict::Shard => TestCaseStatus::skipped(),
     };
     let why = one_line(&reasons.join("; "));
-    status.set_type(word.to_lowercase()).set_message(&why).set_description(format!("{word}: {why}"));
+    status
+        .set_type(word.to_lowercase())
+        .set_message(&why)
+        .set_description(format!("{word}: {why}"));
     let mut tests = vec![test(run, "gate", "verdict", status)];
     if run.summary.missing > 0 {
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
-        status.set_type("missing").set_message(format!("{} not run", counted(run.summary.missing, "sample")));
+        status
+            .set_type("missing")
+            .set_message(format!("{} not run", counted(run.summary.missing, "sample")));
         tests.push(test(run, "gate", "every sample was run", status));
     }
     tests
@@ -57,16 +69,24 @@ fn sample(run: &Results, row: &Row, explainer: &mut Explainer) -> Result<TestCas
         Status::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
     };
     if let Some(failure) = row.failures.first() {
-        status.set_type(one_line(&failure.score)).set_message(one_line(&failure.message));
+        status
+            .set_type(one_line(&failure.score))
+            .set_message(one_line(&failure.message));
     } else if let Some(error) = &row.error {
         let kind = serde_json::to_value(error.kind)?;
-        status.set_type(kind.as_str().unwrap_or_default()).set_message(one_line(&error.message));
+        status
+            .set_type(kind.as_str().unwrap_or_default())
+            .set_message(one_line(&error.message));
     }
     if row.status != Status::Passed {
         status.set_description(legal(&explainer.sample(row)?));
     }
 
-    let name = if run.repeat > 1 { format!("{} (sample {})", row.id, row.sample) } else { row.id.clone() };
+    let name = if run.repeat > 1 {
+        format!("{} (sample {})", row.id, row.sample)
+    } else {
+        row.id.clone()
+    };
     let mut test = test(run, row.scenario(), &name, status);
     test.set_time(Duration::from_millis(row.duration_ms));
     if let Some(failure) = row.failures.first() {

@@ -46,23 +46,46 @@ fn heading(run: &Results) -> String {
         Verdict::Shard => "🧩",
     };
     let (word, reasons) = problems::verdict(run);
-    format!("## {icon} {word}: {} on {}\n\n{}", inline(&run.run_id), inline(&run.evalset.id), bullets(reasons))
+    format!(
+        "## {icon} {word}: {} on {}\n\n{}",
+        inline(&run.run_id),
+        inline(&run.evalset.id),
+        bullets(reasons)
+    )
 }
 
 fn compared(comparison: &Comparison) -> Vec<String> {
     let reasons = comparison::reasons(comparison);
-    let mut blocks = vec![format!("### {}\n\n{}", inline(&plain(&comparison::verdict(comparison))), bullets(reasons))];
-    let figures = comparison::figures(comparison)
-        .into_iter()
-        .map(|Figure { name, baseline, candidate, change }| [name, baseline, candidate, change]);
+    let mut blocks = vec![format!(
+        "### {}\n\n{}",
+        inline(&plain(&comparison::verdict(comparison))),
+        bullets(reasons)
+    )];
+    let figures = comparison::figures(comparison).into_iter().map(
+        |Figure {
+             name,
+             baseline,
+             candidate,
+             change,
+         }| [name, baseline, candidate, change],
+    );
     blocks.push(table(&counted(comparison.paired_cases, "paired case"), figures));
 
     if !comparison.moved.is_empty() {
         let moved = comparison.moved.iter().take(LISTED).map(|moved| {
             let [before, after] =
                 [moved.baseline, moved.candidate].map(|Passes { passed, samples }| format!("{passed}/{samples}"));
-            let arrow = if moved.candidate.rate() < moved.baseline.rate() { '▼' } else { '▲' };
-            [moved.id.clone(), before, after, format!("{arrow} {}", comparison::label(comparison, &moved.id))]
+            let arrow = if moved.candidate.rate() < moved.baseline.rate() {
+                '▼'
+            } else {
+                '▲'
+            };
+            [
+                moved.id.clone(),
+                before,
+                after,
+                format!("{arrow} {}", comparison::label(comparison, &moved.id)),
+            ]
         });
         blocks.push(table("Cases that moved", moved));
         blocks.extend(more(comparison.moved.len(), "more case"));

@@ -24,7 +24,10 @@ pub fn verdict(run: &Results) -> (String, Vec<String>) {
     }
     if !run.is_finished() && run.selection.shard.is_none() {
         let (graded, expected) = (run.summary.passed + run.summary.failed, run.expected_case_samples);
-        reasons.push(format!("the run is not finished: {graded} of {} graded", counted(expected, "sample")));
+        reasons.push(format!(
+            "the run is not finished: {graded} of {} graded",
+            counted(expected, "sample")
+        ));
     }
     (format!("{:?}", run.verdict).to_uppercase(), reasons)
 }
@@ -32,7 +35,9 @@ pub fn verdict(run: &Results) -> (String, Vec<String>) {
 /// What happened to a case since the baseline, if there is a word for it.
 pub fn change(run: &Results, id: &str) -> &'static str {
     let Some(compared) = &run.comparison else { return "" };
-    compared.why_unpaired(id).unwrap_or_else(|| comparison::label(compared, id))
+    compared
+        .why_unpaired(id)
+        .unwrap_or_else(|| comparison::label(compared, id))
 }
 
 pub struct Case<'a> {
@@ -46,12 +51,21 @@ pub struct Case<'a> {
 pub fn cases(run: &Results) -> Vec<Case<'_>> {
     let cases = by_case(&run.cases).filter_map(|rows| {
         let worst = rows.iter().min_by_key(|row| row.status)?;
-        Some(Case { rows, worst, required: run.gate.requires(&worst.id, worst.scenario()) })
+        Some(Case {
+            rows,
+            worst,
+            required: run.gate.requires(&worst.id, worst.scenario()),
+        })
     });
     let mut cases: Vec<Case> = cases.collect();
     cases.sort_by_cached_key(|Case { rows, worst, required }| {
         let lost = rows.iter().filter(|row| row.status != Status::Passed).count();
-        (worst.status, !(*required && lost > 0), change(run, &worst.id).is_empty(), Reverse(lost))
+        (
+            worst.status,
+            !(*required && lost > 0),
+            change(run, &worst.id).is_empty(),
+            Reverse(lost),
+        )
     });
     cases
 }
@@ -68,9 +82,14 @@ pub fn failed_checks(run: &Results) -> Vec<FailedCheck<'_>> {
     let (mut checks, mut positions) = (Vec::new(), BTreeMap::new());
     for row in cases(run).into_iter().flat_map(|case| case.rows) {
         for failure in &row.failures {
-            let at = *positions.entry((&failure.file, failure.line, &failure.check)).or_insert(checks.len());
+            let at = *positions
+                .entry((&failure.file, failure.line, &failure.check))
+                .or_insert(checks.len());
             if at == checks.len() {
-                checks.push(FailedCheck { failure, rows: Vec::new() });
+                checks.push(FailedCheck {
+                    failure,
+                    rows: Vec::new(),
+                });
             }
             // A suite's own check can fail on several turns of one sample.
             if checks[at].rows.last().is_none_or(|last| last.key() != row.key()) {
@@ -89,7 +108,11 @@ pub struct Explainer {
 
 impl Explainer {
     pub fn new(run: &Results, content: Content) -> Result<Self> {
-        let recording = if content == Content::Withheld { None } else { Recording::of(run)? };
+        let recording = if content == Content::Withheld {
+            None
+        } else {
+            Recording::of(run)?
+        };
         Ok(Self { recording, content })
     }
 
@@ -115,12 +138,19 @@ impl Explainer {
     fn checks(&self, row: &Row, record: Option<&Record>, wanted: impl Fn(&Failure) -> bool) -> String {
         let mut out = String::new();
         for (at, failure) in row.failures.iter().enumerate().filter(|(_, failure)| wanted(failure)) {
-            terminal::failed_check(&mut out, failure, record.and_then(|record| record.misses.get(at)), self.content);
+            terminal::failed_check(
+                &mut out,
+                failure,
+                record.and_then(|record| record.misses.get(at)),
+                self.content,
+            );
         }
         out
     }
 
     fn record(&mut self, row: &Row) -> Result<Option<Record>> {
-        self.recording.as_mut().map_or(Ok(None), |recording| recording.get(&row.id, row.sample))
+        self.recording
+            .as_mut()
+            .map_or(Ok(None), |recording| recording.get(&row.id, row.sample))
     }
 }

@@ -19,7 +19,11 @@ pub struct Progress {
 impl Progress {
     pub fn start(run: &Results) -> Self {
         let (total, done) = (run.expected_case_samples, run.cases.len());
-        let kept = if done > 0 { format!(", {done} already done") } else { String::new() };
+        let kept = if done > 0 {
+            format!(", {done} already done")
+        } else {
+            String::new()
+        };
         note(&format!(
             "Running {} of {} against {}{kept}",
             counted(total, "sample"),
@@ -32,11 +36,17 @@ impl Progress {
         let bar = wants_bar.then(|| {
             let style = ProgressStyle::with_template("{bar:30.cyan/dim} {pos}/{len} {elapsed} {wide_msg}")
                 .unwrap_or_else(|_| ProgressStyle::default_bar());
-            let bar = ProgressBar::new(total as u64).with_style(style.progress_chars("━╸─")).with_position(done as u64);
+            let bar = ProgressBar::new(total as u64)
+                .with_style(style.progress_chars("━╸─"))
+                .with_position(done as u64);
             bar.enable_steady_tick(Duration::from_millis(200));
             bar
         });
-        Self { bar, total, last_line: Instant::now() }
+        Self {
+            bar,
+            total,
+            last_line: Instant::now(),
+        }
     }
 
     pub fn advance(&mut self, status: Status, tally: &Tally) {
@@ -49,7 +59,12 @@ impl Progress {
             }
             None if self.last_line.elapsed() >= LINE_EVERY => {
                 self.last_line = Instant::now();
-                note(&format!("{} of {} done, {}", self.total - tally.missing(), self.total, problems()));
+                note(&format!(
+                    "{} of {} done, {}",
+                    self.total - tally.missing(),
+                    self.total,
+                    problems()
+                ));
             }
             None => {}
         }

@@ -17,7 +17,9 @@ use crate::trace::Tree;
 pub fn timeline(turn: &Turn) -> Vec<(&'static str, String)> {
     let mut steps = vec![("user", turn.input.shown().to_owned())];
     let spoken = |Speech { author, text }: &Speech| {
-        author.as_ref().map_or_else(|| text.clone(), |author| format!("[{author}] {text}"))
+        author
+            .as_ref()
+            .map_or_else(|| text.clone(), |author| format!("[{author}] {text}"))
     };
     let call_label = |call: &ToolCall| match call.status {
         CallStatus::Made => "call",
@@ -33,8 +35,12 @@ pub fn timeline(turn: &Turn) -> Vec<(&'static str, String)> {
             Event::Call(call) | Event::Resumed(call) => (call_label(call), call.to_string()),
             Event::Handoff { from, to } => ("hand-off", format!("{} → {to}", from.as_deref().unwrap_or("?"))),
         });
-        if let Event::Call(ToolCall { result: Some(result), .. })
-        | Event::Resumed(ToolCall { result: Some(result), .. }) = event
+        if let Event::Call(ToolCall {
+            result: Some(result), ..
+        })
+        | Event::Resumed(ToolCall {
+            result: Some(result), ..
+        }) = event
         {
             steps.push(("result", result.to_string()));
         }
@@ -52,15 +58,34 @@ pub fn render(out: &mut String, row: &Row, record: Option<&Record>) {
         tokens(row.usage.total_tokens),
         attempts,
     ]);
-    line!(out, "{} {} {}", mark(row.status), style(printable(&row.id)).bold(), style(about).dim());
+    line!(
+        out,
+        "{} {} {}",
+        mark(row.status),
+        style(printable(&row.id)).bold(),
+        style(about).dim()
+    );
 
     let failures_where = |out: &mut String, belongs: &dyn Fn(Option<u32>) -> bool| {
-        for (at, failure) in row.failures.iter().enumerate().filter(|(_, failure)| belongs(failure.turn)) {
+        for (at, failure) in row
+            .failures
+            .iter()
+            .enumerate()
+            .filter(|(_, failure)| belongs(failure.turn))
+        {
             out.push_str(&mark(row.status).to_string());
-            failed_check(out, failure, record.and_then(|record| record.misses.get(at)), Content::Shown);
+            failed_check(
+                out,
+                failure,
+                record.and_then(|record| record.misses.get(at)),
+                Content::Shown,
+            );
         }
     };
-    let turns: Vec<&Turn> = record.iter().flat_map(|record| record.conversation.all_turns()).collect();
+    let turns: Vec<&Turn> = record
+        .iter()
+        .flat_map(|record| record.conversation.all_turns())
+        .collect();
     for (turn, number) in turns.iter().zip(1..) {
         line!(
             out,
@@ -72,7 +97,9 @@ pub fn render(out: &mut String, row: &Row, record: Option<&Record>) {
             ]))
             .underlined()
         );
-        timeline(turn).iter().for_each(|(label, text)| quote(out, label, &privacy::mask(text)));
+        timeline(turn)
+            .iter()
+            .for_each(|(label, text)| quote(out, label, &privacy::mask(text)));
         failures_where(out, &|turn| turn == Some(number));
         if !turn.spans.is_empty() {
             line!(out);
@@ -81,8 +108,16 @@ pub fn render(out: &mut String, row: &Row, record: Option<&Record>) {
     }
     failures_where(out, &|turn| turn.is_none_or(|turn| turn as usize > turns.len()));
     if let Some(error) = &row.error {
-        line!(out, "{}  {}", mark(crate::results::Status::Error), printable(&error.message));
-        record.and_then(Record::fault).into_iter().for_each(|fault| fault_detail(out, &fault.detail, Content::Shown));
+        line!(
+            out,
+            "{}  {}",
+            mark(crate::results::Status::Error),
+            printable(&error.message)
+        );
+        record
+            .and_then(Record::fault)
+            .into_iter()
+            .for_each(|fault| fault_detail(out, &fault.detail, Content::Shown));
     }
     line!(out);
 }

@@ -19,21 +19,36 @@ const SLOWEST: usize = 5;
 /// The failed checks and the errors.
 pub fn problems(out: &mut String, run: &Results, findings: &Findings, content: Content) {
     let first_failed = |rows: &'_ [Row]| rows.iter().position(|row| row.status == Status::Failed);
-    let failed: Vec<(&[Row], &Row)> =
-        by_case(&run.cases).filter_map(|rows| Some((rows, &rows[first_failed(rows)?]))).collect();
+    let failed: Vec<(&[Row], &Row)> = by_case(&run.cases)
+        .filter_map(|rows| Some((rows, &rows[first_failed(rows)?])))
+        .collect();
     for (rows, row) in failed.iter().take(DETAILED_CASES) {
         let notes = joined(failure_notes(rows, run.gate.requires(&row.id, row.scenario())));
         line!(
             out,
             "{}",
-            format!("{} {} {}", mark(Status::Failed), style(printable(&row.id)).bold(), style(notes).dim()).trim_end()
+            format!(
+                "{} {} {}",
+                mark(Status::Failed),
+                style(printable(&row.id)).bold(),
+                style(notes).dim()
+            )
+            .trim_end()
         );
-        let misses = findings.failed.get(&row.id).map(|(_, misses)| misses.as_slice()).unwrap_or_default();
+        let misses = findings
+            .failed
+            .get(&row.id)
+            .map(|(_, misses)| misses.as_slice())
+            .unwrap_or_default();
         for (at, failure) in row.failures.iter().enumerate().take(LISTED) {
             failed_check(out, failure, misses.get(at), content);
         }
         if row.failures.len() > LISTED {
-            line!(out, "  and {}", counted(row.failures.len() - LISTED, "more failed check"));
+            line!(
+                out,
+                "  and {}",
+                counted(row.failures.len() - LISTED, "more failed check")
+            );
         }
         line!(out);
     }
@@ -48,7 +63,10 @@ pub fn problems(out: &mut String, run: &Results, findings: &Findings, content: C
     }
 
     for (message, rows) in errors(run).into_iter().take(LISTED) {
-        let (samples, mut ids) = (counted(rows.len(), "sample"), rows.iter().map(|row| &row.id).collect::<Vec<_>>());
+        let (samples, mut ids) = (
+            counted(rows.len(), "sample"),
+            rows.iter().map(|row| &row.id).collect::<Vec<_>>(),
+        );
         ids.dedup();
         line!(
             out,
@@ -57,7 +75,12 @@ pub fn problems(out: &mut String, run: &Results, findings: &Findings, content: C
             style(printable(message)).bold(),
             style(format!("({samples}: {})", printable(&some_of(ids)))).dim()
         );
-        findings.faults.get(message).into_iter().flatten().for_each(|detail| fault_detail(out, detail, content));
+        findings
+            .faults
+            .get(message)
+            .into_iter()
+            .flatten()
+            .for_each(|detail| fault_detail(out, detail, content));
         line!(out);
     }
 }
@@ -65,14 +88,19 @@ pub fn problems(out: &mut String, run: &Results, findings: &Findings, content: C
 /// What stands beside the name of a failed case.
 pub fn failure_notes(rows: &[Row], required: bool) -> [Option<String>; 2] {
     let Passes { passed, samples } = Passes::graded(rows);
-    [(samples > 1).then(|| format!("failed {} of {samples}", samples - passed)), required.then(|| "required".into())]
+    [
+        (samples > 1).then(|| format!("failed {} of {samples}", samples - passed)),
+        required.then(|| "required".into()),
+    ]
 }
 
 /// The samples that each error hit, the commonest error first.
 pub fn errors(run: &Results) -> Vec<(&str, Vec<&Row>)> {
     let mut errors: BTreeMap<&str, Vec<&Row>> = BTreeMap::new();
     for row in run.cases.iter().chain(&run.extra_samples) {
-        row.error.iter().for_each(|error| errors.entry(&error.message).or_default().push(row));
+        row.error
+            .iter()
+            .for_each(|error| errors.entry(&error.message).or_default().push(row));
     }
     let mut errors: Vec<_> = errors.into_iter().collect();
     errors.sort_by_key(|(_, rows)| std::cmp::Reverse(rows.len()));
@@ -82,11 +110,25 @@ pub fn errors(run: &Results) -> Vec<(&str, Vec<&Row>)> {
 pub fn failed_check(out: &mut String, failure: &Failure, miss: Option<&Miss>, content: Content) {
     let turn = failure.turn.map(|turn| format!(", turn {turn}")).unwrap_or_default();
     let place = format!("({}:{}, {}{turn})", failure.file, failure.line, failure.check);
-    line!(out, "  {}: {} {}", printable(&failure.score), printable(&failure.message), style(printable(&place)).dim());
-    for (label, text) in
-        miss.iter().flat_map(|miss| [("expected", &miss.expected), ("actual", &miss.actual), ("note", &miss.note)])
-    {
-        content.filter(text).filter(|text| !text.is_empty()).into_iter().for_each(|text| quote(out, label, &text));
+    line!(
+        out,
+        "  {}: {} {}",
+        printable(&failure.score),
+        printable(&failure.message),
+        style(printable(&place)).dim()
+    );
+    for (label, text) in miss.iter().flat_map(|miss| {
+        [
+            ("expected", &miss.expected),
+            ("actual", &miss.actual),
+            ("note", &miss.note),
+        ]
+    }) {
+        content
+            .filter(text)
+            .filter(|text| !text.is_empty())
+            .into_iter()
+            .for_each(|text| quote(out, label, &text));
     }
 }
 
@@ -119,9 +161,17 @@ pub fn figures(out: &mut String, run: &Results, findings: &Findings) {
     fact(out, "Passed", &joined(parts));
     fact(out, "Repeats", &repeats(run).unwrap_or_default());
     fact(out, "Flaky", &printable(&some_of(&summary.flaky)));
-    let scores: Vec<String> = summary.scores.iter().map(|(name, mean)| format!("{name} {}", percent(*mean))).collect();
+    let scores: Vec<String> = summary
+        .scores
+        .iter()
+        .map(|(name, mean)| format!("{name} {}", percent(*mean)))
+        .collect();
     for (at, scores) in scores.chunks(SCORES_PER_LINE).enumerate() {
-        fact(out, if at == 0 { "Scores" } else { "" }, &printable(&scores.join(" · ")));
+        fact(
+            out,
+            if at == 0 { "Scores" } else { "" },
+            &printable(&scores.join(" · ")),
+        );
     }
 
     let usage = summary.usage;
@@ -134,12 +184,33 @@ pub fn figures(out: &mut String, run: &Results, findings: &Findings) {
         .zip(usage.output_tokens)
         .map(|(input, output)| format!("{} in, {} out", grouped(input), grouped(output)));
     let calls = usage.model_calls.map(|calls| counted(calls as usize, "model call"));
-    fact(out, "Tokens", &joined([tokens, split, calls, summary.cost.map(|cost| format!("cost {}", money(cost)))]));
+    fact(
+        out,
+        "Tokens",
+        &joined([
+            tokens,
+            split,
+            calls,
+            summary.cost.map(|cost| format!("cost {}", money(cost))),
+        ]),
+    );
     let time = |label: &str, ms: Option<u64>| ms.map(|ms| format!("{label} {}", duration(Duration::from_millis(ms))));
-    fact(out, "Time", &joined([time("p50", summary.duration_p50_ms), time("p95", summary.duration_p95_ms)]));
+    fact(
+        out,
+        "Time",
+        &joined([
+            time("p50", summary.duration_p50_ms),
+            time("p95", summary.duration_p95_ms),
+        ]),
+    );
 
     let timings = findings.timings();
-    let width = timings.iter().take(SLOWEST).map(|timing| timing.name.len()).max().unwrap_or_default();
+    let width = timings
+        .iter()
+        .take(SLOWEST)
+        .map(|timing| timing.name.len())
+        .max()
+        .unwrap_or_default();
     for (at, timing) in timings.iter().take(SLOWEST).enumerate() {
         let times = format!(
             "p50 {:>7} · p95 {:>7} · {}",
@@ -170,7 +241,12 @@ pub fn figures(out: &mut String, run: &Results, findings: &Findings) {
 /// How often any, and all, of a case's samples pass. `None` for a run without repeats.
 pub fn repeats(run: &Results) -> Option<String> {
     let k = run.repeat;
-    let (any, all) = run.summary.pass_at_k.get(&k).zip(run.summary.pass_hat_k.get(&k)).filter(|_| k > 1)?;
+    let (any, all) = run
+        .summary
+        .pass_at_k
+        .get(&k)
+        .zip(run.summary.pass_hat_k.get(&k))
+        .filter(|_| k > 1)?;
     Some(format!("pass@{k} {} · pass^{k} {}", percent(*any), percent(*all)))
 }
 

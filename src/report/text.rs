@@ -27,8 +27,16 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(is_control) && !text.contains("##") {
         return text.into();
     }
-    let escaped: String =
-        text.chars().map(|c| if is_control(c) { c.escape_default().to_string() } else { c.to_string() }).collect();
+    let escaped: String = text
+        .chars()
+        .map(|c| {
+            if is_control(c) {
+                c.escape_default().to_string()
+            } else {
+                c.to_string()
+            }
+        })
+        .collect();
     escaped.replace("##[", "#\\#[").replace("##vso[", "#\\#vso[").into()
 }
 
@@ -79,7 +87,11 @@ pub fn grouped(number: u64) -> String {
 
 /// An amount of money, with enough digits to see a change in a small one.
 pub fn money(amount: f64) -> String {
-    let decimals = if amount > 0.0 { (2.0 - amount.log10().floor()).clamp(2.0, 8.0) } else { 2.0 };
+    let decimals = if amount > 0.0 {
+        (2.0 - amount.log10().floor()).clamp(2.0, 8.0)
+    } else {
+        2.0
+    };
     format!("{amount:.*}", decimals as usize)
 }
 

@@ -29,9 +29,16 @@ pub fn render(out: &mut String, tree: &Tree) {
             (_, SpanKind::Tool | SpanKind::Handoff) => style("█".repeat(cells)).green(),
             _ => style("▒".repeat(cells)).dim(),
         };
-        let status = if span.error.is_some() { style("error").red() } else { style("ok   ").dim() };
+        let status = if span.error.is_some() {
+            style("error").red()
+        } else {
+            style("ok   ").dim()
+        };
         let name = "  ".repeat(node.depth.min(DEEPEST_INDENT)) + &printable(&name_of(span));
-        let (offset, took) = (duration(Duration::from_nanos(span.start_ns - start)), duration(span.duration()));
+        let (offset, took) = (
+            duration(Duration::from_nanos(span.start_ns - start)),
+            duration(span.duration()),
+        );
         line!(
             out,
             "  {offset:>8} {took:>8} {status} {} {}{bar}",
@@ -46,8 +53,13 @@ pub fn render(out: &mut String, tree: &Tree) {
 
 /// The span's name, masked, with its MCP server.
 pub fn name_of(span: &Span) -> String {
-    privacy::mask(&span.server.as_ref().map_or_else(|| span.name.clone(), |server| format!("{} @ {server}", span.name)))
-        .into()
+    privacy::mask(
+        &span
+            .server
+            .as_ref()
+            .map_or_else(|| span.name.clone(), |server| format!("{} @ {server}", span.name)),
+    )
+    .into()
 }
 
 /// Labelled lines that sum a tree up, with credentials masked.
@@ -57,22 +69,54 @@ pub fn facts(tree: &Tree) -> Vec<(&'static str, String)> {
     let tokens = usage.total_tokens.map(|tokens| format!("{} tokens", grouped(tokens)));
     let tools = counted(tree.runs_of(&[SpanKind::Tool]).len(), "tool run");
     let mut facts = vec![
-        ("usage", joined([tokens, usage.model_calls.map(|calls| counted(calls as usize, "model call")), Some(tools)])),
-        ("time", format!("model {} · tool {} · other {}", duration(model), duration(tool), duration(other))),
+        (
+            "usage",
+            joined([
+                tokens,
+                usage.model_calls.map(|calls| counted(calls as usize, "model call")),
+                Some(tools),
+            ]),
+        ),
+        (
+            "time",
+            format!(
+                "model {} · tool {} · other {}",
+                duration(model),
+                duration(tool),
+                duration(other)
+            ),
+        ),
     ];
-    let handoff = |Handoff { from, to, straight_back }: Handoff| {
-        let note = if straight_back { " (straight back, having done nothing)" } else { "" };
+    let handoff = |Handoff {
+                       from,
+                       to,
+                       straight_back,
+                   }: Handoff| {
+        let note = if straight_back {
+            " (straight back, having done nothing)"
+        } else {
+            ""
+        };
         format!("{} → {}{note}", from.unwrap_or("?"), to.unwrap_or("?"))
     };
-    let failure =
-        |span: &Span| joined([Some(span.label().into()), span.error.clone().filter(|error| !error.is_empty())]);
+    let failure = |span: &Span| {
+        joined([
+            Some(span.label().into()),
+            span.error.clone().filter(|error| !error.is_empty()),
+        ])
+    };
     let lists: [(&str, Vec<String>); 3] = [
         ("hand-off", tree.handoffs().into_iter().map(handoff).collect()),
         ("retried", tree.retried_model_calls().into_iter().map(failure).collect()),
         ("root cause", tree.root_causes().into_iter().map(failure).collect()),
     ];
     for (label, items) in lists {
-        facts.extend(items.iter().take(LISTED).map(|text| (label, privacy::excerpt(text, 300))));
+        facts.extend(
+            items
+                .iter()
+                .take(LISTED)
+                .map(|text| (label, privacy::excerpt(text, 300))),
+        );
         facts.extend((items.len() > LISTED).then(|| (label, format!("and {} more", items.len() - LISTED))));
     }
     facts

@@ -50,7 +50,12 @@ impl Gate {
         Self {
             min_pass_rate: settings.min_pass_rate.map_or(1.0, Rate::get),
             max_error_rate: settings.max_error_rate.map_or(0.0, Rate::get),
-            required: settings.required.iter().filter(|id| selected.contains(id)).cloned().collect(),
+            required: settings
+                .required
+                .iter()
+                .filter(|id| selected.contains(id))
+                .cloned()
+                .collect(),
             case_min_pass_rates: scenarios
                 .filter_map(|scenario| Some((scenario.id.clone(), scenario.min_pass_rate?.get())))
                 .collect(),
@@ -113,11 +118,16 @@ impl Tally {
         }
         if self.gate.requires(&row.id, row.scenario()) {
             self.required_failed.extend(row.failed_a_rule().then(|| row.id.clone()));
-            self.required_errored.extend((row.status == Status::Error || row.error.is_some()).then(|| row.id.clone()));
+            self.required_errored
+                .extend((row.status == Status::Error || row.error.is_some()).then(|| row.id.clone()));
         }
         if let Some(&minimum) = self.gate.case_min_pass_rates.get(row.scenario()) {
             let (failed, errors) = self.shortfalls.entry(row.id.clone()).or_default();
-            *if row.status == Status::Failed { &mut *failed } else { &mut *errors } += 1;
+            *if row.status == Status::Failed {
+                &mut *failed
+            } else {
+                &mut *errors
+            } += 1;
             let is_below =
                 |lost: usize| (share(self.repeat.saturating_sub(lost), self.repeat) < minimum).then(|| row.id.clone());
             self.below_own_minimum.extend(is_below(*failed));
@@ -163,9 +173,16 @@ impl Tally {
         let minimum = percent(self.gate.min_pass_rate);
         let about = |ids: &BTreeSet<String>, what: &str| (!ids.is_empty()).then(|| format!("{what}: {}", some_of(ids)));
         if self.is_lost() {
-            let bound = if self.passed + self.failed == self.run_samples() { "is" } else { "can be at most" };
+            let bound = if self.passed + self.failed == self.run_samples() {
+                "is"
+            } else {
+                "can be at most"
+            };
             let rate = (self.best_pass_rate() < self.gate.min_pass_rate).then(|| {
-                format!("the pass rate {bound} {}, below the minimum of {minimum}", percent(self.best_pass_rate()))
+                format!(
+                    "the pass rate {bound} {}, below the minimum of {minimum}",
+                    percent(self.best_pass_rate())
+                )
             });
             let reasons = [
                 about(&self.required_failed, "required cases failed"),
@@ -186,7 +203,10 @@ impl Tally {
                     format!("{errors} could not be graded, and without them the pass rate is below {minimum}")
                 }),
                 about(&self.required_errored, "required cases could not be graded"),
-                about(&self.maybe_below_own_minimum, "errors leave cases below their own minimum pass rate"),
+                about(
+                    &self.maybe_below_own_minimum,
+                    "errors leave cases below their own minimum pass rate",
+                ),
             ];
         }
         match (doubts.into_iter().flatten().collect::<Vec<_>>(), self.shard) {

@@ -17,16 +17,24 @@ pub fn merge(shards: Vec<(String, Results)>) -> Result<Results> {
             .selection
             .shard
             .with_context(|| format!("{file} is not a shard; shards come from `run --shard I/N`"))?;
-        ensure!(run.completed_at.is_some(), "{file}: shard {shard} did not run to its end; finish it with --resume");
+        ensure!(
+            run.completed_at.is_some(),
+            "{file}: shard {shard} did not run to its end; finish it with --resume"
+        );
         let differences = [
-            ((is_named(run) || is_named(first)) && run.run_id != first.run_id, "run ids"),
+            (
+                (is_named(run) || is_named(first)) && run.run_id != first.run_id,
+                "run ids",
+            ),
             (count_of(run) != count_of(first), "shard counts"),
             (run.gate != first.gate, "gates"),
             (run.source.revision != first.source.revision, "source revisions"),
         ];
-        if let Some(what) =
-            first.mismatch(run).or_else(|| differences.into_iter().find_map(|(differs, what)| differs.then_some(what)))
-        {
+        if let Some(what) = first.mismatch(run).or_else(|| {
+            differences
+                .into_iter()
+                .find_map(|(differs, what)| differs.then_some(what))
+        }) {
             bail!("{first_file} and {file} are not shards of one run: their {what} differ");
         }
         if let Some(other) = files.insert(shard.index, file) {
@@ -34,8 +42,9 @@ pub fn merge(shards: Vec<(String, Results)>) -> Result<Results> {
         }
     }
     let count = count_of(first).unwrap_or_default();
-    let absent =
-        (1..=count.min(10_000)).filter(|index| !files.contains_key(index)).map(|index| format!("{index}/{count}"));
+    let absent = (1..=count.min(10_000))
+        .filter(|index| !files.contains_key(index))
+        .map(|index| format!("{index}/{count}"));
     ensure!(files.len() == count, "shards are missing: {}", some_of(absent));
 
     let fresh = Results::begin(is_named(first).then(|| first.run_id.clone()));
@@ -55,12 +64,20 @@ pub fn merge(shards: Vec<(String, Results)>) -> Result<Results> {
     let mut whole = Results {
         run_id: fresh.run_id,
         execution_id: fresh.execution_id,
-        selection: Selection { shard: None, ..whole.selection },
+        selection: Selection {
+            shard: None,
+            ..whole.selection
+        },
         ..whole
     };
     whole.decide();
     let doubled = whole.cases.array_windows().find(|[a, b]| a.key() == b.key());
-    doubled
-        .map_or(Ok(()), |[row, _]| Err(anyhow::anyhow!("sample {} of `{}` is in two shards", row.sample, row.id)))?;
+    doubled.map_or(Ok(()), |[row, _]| {
+        Err(anyhow::anyhow!(
+            "sample {} of `{}` is in two shards",
+            row.sample,
+            row.id
+        ))
+    })?;
     Ok(whole)
 }

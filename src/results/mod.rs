@@ -135,7 +135,11 @@ impl FromStr for Shard {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let parsed = text.split_once('/').and_then(|(index, count)| {
-            Some(Self { index: index.parse().ok()?, count: count.parse().ok()?, run_samples: 0 })
+            Some(Self {
+                index: index.parse().ok()?,
+                count: count.parse().ok()?,
+                run_samples: 0,
+            })
         });
         parsed
             .filter(|shard| (1..=shard.count).contains(&shard.index) && shard.count <= 10_000)
@@ -182,12 +186,35 @@ impl Results {
 
     /// What was run, without anything that came of it.
     pub fn described(self) -> Self {
-        let Self { verdict, reasons, completed_at, cases, extra_samples, summary, comparison, .. } = Self::begin(None);
-        Self { verdict, reasons, completed_at, cases, extra_samples, summary, comparison, ..self }
+        let Self {
+            verdict,
+            reasons,
+            completed_at,
+            cases,
+            extra_samples,
+            summary,
+            comparison,
+            ..
+        } = Self::begin(None);
+        Self {
+            verdict,
+            reasons,
+            completed_at,
+            cases,
+            extra_samples,
+            summary,
+            comparison,
+            ..self
+        }
     }
 
     pub fn add(&mut self, row: Row) {
-        if row.sample > self.repeat { &mut self.extra_samples } else { &mut self.cases }.push(row);
+        if row.sample > self.repeat {
+            &mut self.extra_samples
+        } else {
+            &mut self.cases
+        }
+        .push(row);
     }
 
     /// Puts the rows in order, and works out the summary.
@@ -230,19 +257,29 @@ impl Results {
             (self.agent_digest != other.agent_digest, "agent settings"),
             (self.repeat != other.repeat, "repeat counts"),
         ];
-        differences.into_iter().find_map(|(differs, what)| differs.then_some(what))
+        differences
+            .into_iter()
+            .find_map(|(differs, what)| differs.then_some(what))
     }
 }
 
 /// `3 samples`, `1 sample`.
 pub fn counted(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", indicatif::HumanCount(count as u64), if count == 1 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        indicatif::HumanCount(count as u64),
+        if count == 1 { "" } else { "s" }
+    )
 }
 
 /// A share as a percentage, which only an exact 0 or 1 turns into `0%` or `100%`.
 pub fn percent(share: f64) -> String {
     let tenths = (share * 1000.0).round();
-    let tenths = if share > 0.0 && share < 1.0 { tenths.clamp(1.0, 999.0) } else { tenths };
+    let tenths = if share > 0.0 && share < 1.0 {
+        tenths.clamp(1.0, 999.0)
+    } else {
+        tenths
+    };
     format!("{}%", tenths / 10.0)
 }
 

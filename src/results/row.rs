@@ -111,11 +111,18 @@ impl<T> Scores<T> {
     pub fn entry(&mut self, name: &str, initial: T) -> &mut T {
         let rank = |name: &str| SCORES.iter().position(|known| *known == name).unwrap_or(SCORES.len());
         let at = self.0.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
-            let at = self.0.partition_point(|(known, _)| (rank(known), known.as_ref()) < (rank(name), name));
+            let at = self
+                .0
+                .partition_point(|(known, _)| (rank(known), known.as_ref()) < (rank(name), name));
             self.0.reserve_exact(1);
             self.0.insert(
                 at,
-                (SCORES.get(rank(name)).map_or_else(|| name.to_owned().into(), |known| (*known).into()), initial),
+                (
+                    SCORES
+                        .get(rank(name))
+                        .map_or_else(|| name.to_owned().into(), |known| (*known).into()),
+                    initial,
+                ),
             );
             at
         });
@@ -123,7 +130,12 @@ impl<T> Scores<T> {
     }
 
     pub fn map<U>(&self, convert: impl Fn(&T) -> U) -> Scores<U> {
-        Scores(self.0.iter().map(|(name, value)| (name.clone(), convert(value))).collect())
+        Scores(
+            self.0
+                .iter()
+                .map(|(name, value)| (name.clone(), convert(value)))
+                .collect(),
+        )
     }
 }
 

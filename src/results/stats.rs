@@ -10,9 +10,15 @@ const Z_95: f64 = 1.959_963_984_540_054;
 /// Wilson's (1927) 95% interval for a `share` of `n` independent units.
 pub fn wilson(share: f64, n: usize) -> [f64; 2] {
     let (n, z2) = (n as f64, Z_95 * Z_95);
-    let (centre, spread) = (n * share + z2 / 2.0, Z_95 * (n * share * (1.0 - share) + z2 / 4.0).sqrt());
+    let (centre, spread) = (
+        n * share + z2 / 2.0,
+        Z_95 * (n * share * (1.0 - share) + z2 / 4.0).sqrt(),
+    );
     let [low, high] = [centre - spread, centre + spread].map(|end| end / (n + z2));
-    [if share == 0.0 { 0.0 } else { low }, if share == 1.0 { 1.0 } else { high }]
+    [
+        if share == 0.0 { 0.0 } else { low },
+        if share == 1.0 { 1.0 } else { high },
+    ]
 }
 
 /// A case's record in one run.
@@ -42,13 +48,19 @@ impl Passes {
 
     /// The chance that at least one of `k` passes: pass@k.
     pub fn any_of(self, k: u32) -> f64 {
-        1.0 - Self { passed: self.samples - self.passed, ..self }.all_of(k)
+        1.0 - Self {
+            passed: self.samples - self.passed,
+            ..self
+        }
+        .all_of(k)
     }
 }
 
 /// The value that `share` of the sorted values do not exceed (nearest rank).
 pub fn percentile<T: Copy>(sorted: &[T], share: f64) -> Option<T> {
-    sorted.get(((share * sorted.len() as f64).ceil() as usize).saturating_sub(1)).copied()
+    sorted
+        .get(((share * sorted.len() as f64).ceil() as usize).saturating_sub(1))
+        .copied()
 }
 
 /// Cohen's kappa for a table of `[label][verdict]` counts. It is undefined when chance alone explains full agreement.
@@ -74,7 +86,10 @@ impl Distribution {
                 .exp()
         };
         let first = passed.saturating_sub(baseline);
-        Self { first: first as usize, chances: (first..=passed.min(candidate)).map(chance).collect() }
+        Self {
+            first: first as usize,
+            chances: (first..=passed.min(candidate)).map(chance).collect(),
+        }
     }
 
     /// The distribution of the sum. Dropping the far tails keeps its length near the square root of the number of cases.
@@ -82,11 +97,22 @@ impl Distribution {
         const NEGLIGIBLE: f64 = 1e-40;
         let mut chances = vec![0.0; self.chances.len() + other.chances.len()];
         for (shift, chance) in self.chances.iter().enumerate() {
-            chances[shift..].iter_mut().zip(&other.chances).for_each(|(sum, other)| *sum += chance * other);
+            chances[shift..]
+                .iter_mut()
+                .zip(&other.chances)
+                .for_each(|(sum, other)| *sum += chance * other);
         }
         let dropped = chances.iter().take_while(|chance| **chance < NEGLIGIBLE).count();
-        chances.truncate(chances.iter().rposition(|chance| *chance >= NEGLIGIBLE).map_or(dropped, |last| last + 1));
-        Self { first: self.first + other.first + dropped, chances: chances.split_off(dropped) }
+        chances.truncate(
+            chances
+                .iter()
+                .rposition(|chance| *chance >= NEGLIGIBLE)
+                .map_or(dropped, |last| last + 1),
+        );
+        Self {
+            first: self.first + other.first + dropped,
+            chances: chances.split_off(dropped),
+        }
     }
 
     /// The sum of `n` copies, by repeated doubling.
@@ -95,7 +121,11 @@ impl Distribution {
             return self.clone();
         }
         let half = self.times(n / 2);
-        if n.is_multiple_of(2) { half.plus(&half) } else { self.plus(&half.plus(&half)) }
+        if n.is_multiple_of(2) {
+            half.plus(&half)
+        } else {
+            self.plus(&half.plus(&half))
+        }
     }
 }
 
@@ -117,20 +147,35 @@ impl ExactTest {
     pub fn of(cases: &[(Passes, Passes)]) -> Self {
         let mut alike: BTreeMap<(u32, u32, u32), usize> = BTreeMap::new();
         for (baseline, candidate) in cases {
-            *alike.entry((baseline.samples, candidate.samples, baseline.passed + candidate.passed)).or_default() += 1;
+            *alike
+                .entry((baseline.samples, candidate.samples, baseline.passed + candidate.passed))
+                .or_default() += 1;
         }
         let parts = alike.iter().map(|(&(baseline, candidate, passed), &n)| {
             Distribution::hypergeometric(baseline, candidate, passed).times(n)
         });
-        let sum = parts.fold(Distribution { first: 0, chances: vec![1.0] }, |sum, part| part.plus(&sum));
+        let sum = parts.fold(
+            Distribution {
+                first: 0,
+                chances: vec![1.0],
+            },
+            |sum, part| part.plus(&sum),
+        );
 
         let observed: usize = cases.iter().map(|(_, candidate)| candidate.passed as usize).sum();
         let values = || sum.chances.iter().zip(sum.first..);
         let tail = |holds: &dyn Fn(usize) -> bool| {
-            values().filter(|(_, value)| holds(*value)).fold(0.0, |tail, (chance, _)| tail + chance).min(1.0)
+            values()
+                .filter(|(_, value)| holds(*value))
+                .fold(0.0, |tail, (chance, _)| tail + chance)
+                .min(1.0)
         };
-        let mean: f64 = values().map(|(chance, value)| chance * (value - sum.first) as f64).sum();
-        let variance = values().map(|(chance, value)| chance * ((value - sum.first) as f64 - mean).powi(2)).sum();
+        let mean: f64 = values()
+            .map(|(chance, value)| chance * (value - sum.first) as f64)
+            .sum();
+        let variance = values()
+            .map(|(chance, value)| chance * ((value - sum.first) as f64 - mean).powi(2))
+            .sum();
         Self {
             p_worse: tail(&|value| value <= observed),
             p_better: tail(&|value| value >= observed),
@@ -151,5 +196,8 @@ fn detectable_drop(cases: &[(Passes, Passes)], noise: f64) -> f64 {
     let stands_out = |lost: &f64| {
         lost * shift - 0.5 >= Z_LEVEL * (noise + lost * shift * (1.0 - shift)).sqrt() + Z_POWER * noise.sqrt()
     };
-    (1..=candidate as u32).map(f64::from).find(stands_out).map_or(1.0, |lost| lost / candidate)
+    (1..=candidate as u32)
+        .map(f64::from)
+        .find(stands_out)
+        .map_or(1.0, |lost| lost / candidate)
 }

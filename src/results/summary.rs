@@ -49,7 +49,10 @@ impl Passes {
     /// A case's record, without its errored samples.
     pub fn graded(rows: &[Row]) -> Self {
         let count = |status| rows.iter().filter(|row| row.status == status).count() as u32;
-        Self { passed: count(Status::Passed), samples: count(Status::Passed) + count(Status::Failed) }
+        Self {
+            passed: count(Status::Passed),
+            samples: count(Status::Passed) + count(Status::Failed),
+        }
     }
 }
 
@@ -69,7 +72,10 @@ impl Summary {
         let pass_rate = tally.passed as f64 / results.expected_case_samples.max(tally.passed).max(1) as f64;
         let consistency = |rows: &[Row]| CaseConsistency {
             id: rows[0].id.clone(),
-            passes: Passes { samples: rows.len() as u32, ..Passes::graded(rows) },
+            passes: Passes {
+                samples: rows.len() as u32,
+                ..Passes::graded(rows)
+            },
         };
         let cases: Vec<CaseConsistency> = by_case(rows).map(consistency).collect();
         let by_k = |estimate: fn(Passes, u32) -> f64| {
@@ -77,14 +83,23 @@ impl Summary {
                 let (sum, count) = cases
                     .iter()
                     .filter(|case| case.passes.samples >= k)
-                    .fold((0.0, 0.0), |(sum, count), case| (sum + estimate(case.passes, k), count + 1.0));
+                    .fold((0.0, 0.0), |(sum, count), case| {
+                        (sum + estimate(case.passes, k), count + 1.0)
+                    });
                 (count > 0.0).then_some((k, sum / count))
             };
-            (1..=results.repeat.min(10)).chain([results.repeat.min(1000)]).filter_map(mean).collect()
+            (1..=results.repeat.min(10))
+                .chain([results.repeat.min(1000)])
+                .filter_map(mean)
+                .collect()
         };
         let total = |part: fn(&Usage) -> Option<u64>| {
-            let reported = rows.iter().filter(|row| row.status != Status::Error || part(&row.usage).is_some());
-            reported.map(|row| part(&row.usage)).reduce(|a, b| Some(a?.saturating_add(b?)))?
+            let reported = rows
+                .iter()
+                .filter(|row| row.status != Status::Error || part(&row.usage).is_some());
+            reported
+                .map(|row| part(&row.usage))
+                .reduce(|a, b| Some(a?.saturating_add(b?)))?
         };
         let usage = Usage {
             input_tokens: total(|usage| usage.input_tokens),
@@ -92,8 +107,11 @@ impl Summary {
             total_tokens: total(|usage| usage.total_tokens),
             model_calls: total(|usage| usage.model_calls),
         };
-        let mut durations: Vec<u64> =
-            rows.iter().filter(|row| row.status != Status::Error).map(|row| row.duration_ms).collect();
+        let mut durations: Vec<u64> = rows
+            .iter()
+            .filter(|row| row.status != Status::Error)
+            .map(|row| row.duration_ms)
+            .collect();
         durations.sort_unstable();
 
         Self {

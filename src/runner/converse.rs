@@ -8,15 +8,30 @@ use crate::suite::{Case, Dialogue};
 impl Runner<'_> {
     /// The conversation as far as it got, and its session, still open.
     pub(super) async fn converse(&self, case: &Case, call: &Call) -> (Conversation, Option<Box<dyn Session>>) {
-        let opening = call
-            .within(self.suite.timeout + self.suite.agent.start_up_time(), self.agent.clone().open(&case.setup, call));
+        let opening = call.within(
+            self.suite.timeout + self.suite.agent.start_up_time(),
+            self.agent.clone().open(&case.setup, call),
+        );
         let mut session = match opening.await {
             Ok(session) => session,
-            Err(fault) => return (Conversation { fault: Some(fault), ..Conversation::default() }, None),
+            Err(fault) => {
+                return (
+                    Conversation {
+                        fault: Some(fault),
+                        ..Conversation::default()
+                    },
+                    None,
+                );
+            }
         };
-        let mut conversation =
-            Conversation { turns: Vec::with_capacity(case.steps().len()), ..Conversation::default() };
-        conversation.fault = self.play(&case.dialogue, &mut *session, &mut conversation, call).await.err();
+        let mut conversation = Conversation {
+            turns: Vec::with_capacity(case.steps().len()),
+            ..Conversation::default()
+        };
+        conversation.fault = self
+            .play(&case.dialogue, &mut *session, &mut conversation, call)
+            .await
+            .err();
         conversation.id = session.id().map(str::to_owned);
         (conversation, Some(session))
     }
@@ -35,13 +50,22 @@ impl Runner<'_> {
                     if matches!(step.input, Input::Approve(_)) && !session.awaits_approval() {
                         break;
                     }
-                    self.take_turn(&step.input, step.follow_up.as_ref(), session, conversation, call).await?;
+                    self.take_turn(&step.input, step.follow_up.as_ref(), session, conversation, call)
+                        .await?;
                 }
             }
             Dialogue::Simulated(user) => {
-                let model = self.simulator.as_ref().ok_or_else(|| Fault::ungradable("the suite has no `simulator`"))?;
-                while let Some(input) =
-                    Box::pin(simulate::next_input(model, user, &conversation.turns, session.awaits_approval())).await?
+                let model = self
+                    .simulator
+                    .as_ref()
+                    .ok_or_else(|| Fault::ungradable("the suite has no `simulator`"))?;
+                while let Some(input) = Box::pin(simulate::next_input(
+                    model,
+                    user,
+                    &conversation.turns,
+                    session.awaits_approval(),
+                ))
+                .await?
                 {
                     self.take_turn(&input, None, session, conversation, call).await?;
                 }
@@ -61,7 +85,10 @@ impl Runner<'_> {
         let mut turn = Turn::new(input.clone());
         turn.traceparent =
             (self.receiver.is_some() || self.suite.agent.connection.traceparent).then(TraceParent::random);
-        self.receiver.iter().zip(turn.traceparent).for_each(|(receiver, parent)| receiver.expect(parent));
+        self.receiver
+            .iter()
+            .zip(turn.traceparent)
+            .for_each(|(receiver, parent)| receiver.expect(parent));
 
         call.restart(turn.traceparent);
         let exchange = async {
@@ -77,7 +104,10 @@ impl Runner<'_> {
             trace_id = turn.traceparent.map(|parent| format!("{:032x}", parent.trace_id)),
             span_id = turn.traceparent.map(|parent| format!("{:016x}", parent.span_id)),
             duration_ms = turn.duration_us / 1000,
-            error = outcome.as_ref().err().map(|fault| crate::privacy::mask(&fault.message).into_owned()),
+            error = outcome
+                .as_ref()
+                .err()
+                .map(|fault| crate::privacy::mask(&fault.message).into_owned()),
             "turn ended"
         );
         match outcome {

@@ -54,9 +54,17 @@ impl Grader {
         };
         for at in 0..planned {
             let broken = conversation.broken_turn.as_deref().filter(|_| at == turns.len());
-            let own = case.steps().get(at).map(|step| step.checks.as_slice()).unwrap_or_default();
+            let own = case
+                .steps()
+                .get(at)
+                .map(|step| step.checks.as_slice())
+                .unwrap_or_default();
             for check in own.iter().chain(case.every_turn.iter()) {
-                let seen = |turn| Evidence { turn, earlier: &turns[..at], setup: &case.setup };
+                let seen = |turn| Evidence {
+                    turn,
+                    earlier: &turns[..at],
+                    setup: &case.setup,
+                };
                 let outcome = match turns.get(at) {
                     Some(turn) => Some(self.apply(check, case, &seen(turn), known, &mut sheet).await),
                     None => broken.and_then(|turn| final_miss(check, &seen(turn))),
@@ -68,7 +76,11 @@ impl Grader {
             let is_complete = conversation.fault.is_none();
             let whole = Turn::joined(&conversation.all_turns().collect::<Vec<_>>());
             for check in &case.whole {
-                let seen = whole.as_ref().map(|turn| Evidence { turn, earlier: &[], setup: &case.setup });
+                let seen = whole.as_ref().map(|turn| Evidence {
+                    turn,
+                    earlier: &[],
+                    setup: &case.setup,
+                });
                 let outcome = match seen {
                     Some(seen) if is_complete => Some(self.apply(check, case, &seen, known, &mut sheet).await),
                     unfinished => unfinished.and_then(|seen| final_miss(check, &seen)),
@@ -77,11 +89,18 @@ impl Grader {
             }
         }
         if let Some(step) = case.steps().get(turns.len()).filter(|_| conversation.fault.is_none()) {
-            let grade = Grade::fail("no call was waiting for approval", "a call that waits for approval", "none");
+            let grade = Grade::fail(
+                "no call was waiting for approval",
+                "a call that waits for approval",
+                "none",
+            );
             sheet.mark(
                 confirmation::SCORE,
                 "approve",
-                &Location { line: step.line, ..case.scenario.location.clone() },
+                &Location {
+                    line: step.line,
+                    ..case.scenario.location.clone()
+                },
                 Some(turns.len() as u32 + 1),
                 grade,
             );
@@ -108,7 +127,10 @@ impl Grader {
                 if let Some(fault) = sheet.judge_fault.clone() {
                     return Err(fault);
                 }
-                let model = self.judge.as_ref().ok_or_else(|| Fault::ungradable("the suite has no `judge`"))?;
+                let model = self
+                    .judge
+                    .as_ref()
+                    .ok_or_else(|| Fault::ungradable("the suite has no `judge`"))?;
                 let verdict = Box::pin(judge::verdict(model, rubric, seen, known))
                     .await
                     .inspect_err(|fault| sheet.judge_fault = Some(fault.clone()))?;

@@ -59,7 +59,12 @@ impl<'a> Runner<'a> {
         let surroundings = Surroundings {
             folder: suite.folder.clone(),
             trace_receiver: receiver.as_ref().map(|receiver| receiver.address.clone()),
-            withheld: suite.judge.iter().chain(suite.simulator()).flat_map(ModelSettings::credentials).collect(),
+            withheld: suite
+                .judge
+                .iter()
+                .chain(suite.simulator())
+                .flat_map(ModelSettings::credentials)
+                .collect(),
         };
         let grader = Grader::new(suite)?;
         let simulator = suite
@@ -93,8 +98,11 @@ impl<'a> Runner<'a> {
         let in_flight = (self.suite.concurrency * 4).max(16) + if self.receiver.is_some() { 1024 } else { 0 };
         let mut at_risk = jobs.len();
         let admitted = stream::iter(jobs).then(|job| async move { (job, self.slots.acquire().await.ok()) });
-        let mut records =
-            pin!(admitted.map(|(job, slot)| Box::pin(self.sample(job, slot))).buffer_unordered(in_flight));
+        let mut records = pin!(
+            admitted
+                .map(|(job, slot)| Box::pin(self.sample(job, slot)))
+                .buffer_unordered(in_flight)
+        );
         let mut is_down = pin!(self.agent_is_down.notified());
         loop {
             let outage = tokio::select! {
@@ -128,11 +136,18 @@ impl<'a> Runner<'a> {
             self.outage.borrow_mut().begin(&call);
             let (mut conversation, session) = self.converse(job.case, &call).instrument(span.clone()).await;
             let pause = conversation.fault.as_ref().and_then(|fault| retries.pause_after(fault));
-            if self.outage.borrow_mut().end(&call, &job.case.id, &conversation, pause.is_some()) {
+            if self
+                .outage
+                .borrow_mut()
+                .end(&call, &job.case.id, &conversation, pause.is_some())
+            {
                 self.agent_is_down.notify_one();
             }
             // An agent that says it is too busy should not be sent another sample in this one's place.
-            let is_throttled = conversation.fault.as_ref().is_some_and(|fault| fault.kind == FaultKind::RateLimited);
+            let is_throttled = conversation
+                .fault
+                .as_ref()
+                .is_some_and(|fault| fault.kind == FaultKind::RateLimited);
             // A process of the sample's own stays alive until its spans are out, and counts toward the concurrency.
             let own_process = self.suite.agent.runs_per_sample();
             slot = slot.filter(|_| is_throttled || own_process);
@@ -165,13 +180,26 @@ impl<'a> Runner<'a> {
 
     async fn collect_spans(&self, conversation: &mut Conversation) {
         let Some(receiver) = &self.receiver else { return };
-        let limit = self.suite.traces.and_then(|traces| traces.wait).map_or(Duration::from_secs(10), |wait| wait.0);
+        let limit = self
+            .suite
+            .traces
+            .and_then(|traces| traces.wait)
+            .map_or(Duration::from_secs(10), |wait| wait.0);
         // An agent that did not answer has probably made no spans either.
         let is_outage = conversation
             .fault
             .as_ref()
             .is_some_and(|fault| fault.kind.may_pass() || fault.kind == FaultKind::Misconfigured);
-        receiver.collect(conversation, if is_outage { limit.min(Duration::from_secs(1)) } else { limit }).await;
+        receiver
+            .collect(
+                conversation,
+                if is_outage {
+                    limit.min(Duration::from_secs(1))
+                } else {
+                    limit
+                },
+            )
+            .await;
     }
 }
 

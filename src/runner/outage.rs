@@ -29,7 +29,12 @@ struct Streak {
 
 impl Outage {
     pub fn new(cases: usize) -> Self {
-        Self { cases, under_way: Vec::new(), last_answer: None, streak: None }
+        Self {
+            cases,
+            under_way: Vec::new(),
+            last_answer: None,
+            streak: None,
+        }
     }
 
     pub fn begin(&mut self, call: &Rc<Call>) {
@@ -46,9 +51,18 @@ impl Outage {
             self.under_way.swap_remove(at);
         }
         let is_throttled = |fault: &Fault| fault.kind == FaultKind::RateLimited && will_retry;
-        let Some(fault) = conversation.fault.as_ref().filter(|fault| !is_throttled(fault)) else { return false };
-        let since = Instant::now().checked_sub(call.elapsed()).max(self.last_answer).unwrap_or_else(Instant::now);
-        let streak = self.streak.get_or_insert(Streak { since, cases: Vec::new(), cause: None });
+        let Some(fault) = conversation.fault.as_ref().filter(|fault| !is_throttled(fault)) else {
+            return false;
+        };
+        let since = Instant::now()
+            .checked_sub(call.elapsed())
+            .max(self.last_answer)
+            .unwrap_or_else(Instant::now);
+        let streak = self.streak.get_or_insert(Streak {
+            since,
+            cases: Vec::new(),
+            cause: None,
+        });
         if streak.cases.len() < MANY_CASES && !streak.cases.contains(&Digest::of(&case)) {
             streak.cases.push(Digest::of(&case));
         }

@@ -36,12 +36,22 @@ pub struct Sheet<'a> {
 
 impl<'a> Sheet<'a> {
     pub fn enter(&mut self, check: &'a Check, turn: Option<u32>, outcome: Option<Result<Grade, Fault>>) {
-        let located =
-            |fault: Fault| Fault { message: format!("{fault} ({}, `{}`)", check.location, check.key), ..fault };
-        let grade =
-            outcome.and_then(|outcome| outcome.map_err(|fault| self.fault.get_or_insert_with(|| located(fault))).ok());
+        let located = |fault: Fault| Fault {
+            message: format!("{fault} ({}, `{}`)", check.location, check.key),
+            ..fault
+        };
+        let grade = outcome.and_then(|outcome| {
+            outcome
+                .map_err(|fault| self.fault.get_or_insert_with(|| located(fault)))
+                .ok()
+        });
         match (&check.threshold, grade) {
-            (Some(threshold), grade) => self.held.push(Held { threshold, check, turn, grade }),
+            (Some(threshold), grade) => self.held.push(Held {
+                threshold,
+                check,
+                turn,
+                grade,
+            }),
             (None, Some(grade)) => self.mark(&check.score(), check.key, &check.location, turn, grade),
             (None, None) => {}
         }
@@ -71,17 +81,35 @@ impl<'a> Sheet<'a> {
             // A turn's rules make one score, while each rubric counts by itself.
             let units = || group.chunk_by(|a, b| a.turn == b.turn && !matches!(a.check.test, Test::Judge(_)));
             let values: Vec<Option<f64>> = units()
-                .map(|unit| unit.iter().filter_map(|entry| Some(entry.grade.as_ref()?.value)).reduce(f64::min))
+                .map(|unit| {
+                    unit.iter()
+                        .filter_map(|entry| Some(entry.grade.as_ref()?.value))
+                        .reduce(f64::min)
+                })
                 .collect();
             let decided = values.iter().flatten().count();
             let mean = values.iter().flatten().sum::<f64>() / decided as f64;
             let best_mean = values.iter().map(|value| value.unwrap_or(1.0)).sum::<f64>() / values.len() as f64;
-            for Held { threshold, check, turn, grade } in group {
-                let Some(Grade { value, miss, .. }) = grade.take() else { continue };
+            for Held {
+                threshold,
+                check,
+                turn,
+                grade,
+            } in group
+            {
+                let Some(Grade { value, miss, .. }) = grade.take() else {
+                    continue;
+                };
                 let blame = format!("the mean {} is {mean:.3}, below {}", threshold.name, threshold.min);
-                let miss = miss.or((value < threshold.min).then(Miss::default)).filter(|_| best_mean < threshold.min);
+                let miss = miss
+                    .or((value < threshold.min).then(Miss::default))
+                    .filter(|_| best_mean < threshold.min);
                 let miss = miss.map(|miss| Miss {
-                    message: if miss.message.is_empty() { blame } else { format!("{}; {blame}", miss.message) },
+                    message: if miss.message.is_empty() {
+                        blame
+                    } else {
+                        format!("{}; {blame}", miss.message)
+                    },
                     ..miss
                 });
                 self.mark(
@@ -89,7 +117,11 @@ impl<'a> Sheet<'a> {
                     check.key,
                     &check.location,
                     *turn,
-                    Grade { value: mean, miss, ..Grade::PASS },
+                    Grade {
+                        value: mean,
+                        miss,
+                        ..Grade::PASS
+                    },
                 );
             }
         }
@@ -98,14 +130,17 @@ impl<'a> Sheet<'a> {
     pub fn into_record(mut self, job: Job, mut conversation: Conversation, attempts: u32) -> Record {
         self.apply_thresholds();
         for fault in conversation.fault.iter_mut().chain(&mut self.fault) {
-            (fault.message, fault.detail) =
-                (privacy::mask(&fault.message).into(), privacy::excerpt(&fault.detail, FAULT_DETAIL_CHARS));
+            (fault.message, fault.detail) = (
+                privacy::mask(&fault.message).into(),
+                privacy::excerpt(&fault.detail, FAULT_DETAIL_CHARS),
+            );
         }
-        let error = conversation
-            .fault
-            .as_ref()
-            .or(self.fault.as_ref())
-            .map(|fault| Box::new(SampleError { kind: fault.kind, message: fault.message.clone() }));
+        let error = conversation.fault.as_ref().or(self.fault.as_ref()).map(|fault| {
+            Box::new(SampleError {
+                kind: fault.kind,
+                message: fault.message.clone(),
+            })
+        });
         let status = match (self.failures.is_empty(), &error) {
             (false, _) => Status::Failed,
             (true, Some(_)) => Status::Error,
@@ -123,14 +158,28 @@ impl<'a> Sheet<'a> {
             sample: job.sample,
             digest: job.case.digest,
             status,
-            scores: if status == Status::Error { Scores::default() } else { self.scores },
+            scores: if status == Status::Error {
+                Scores::default()
+            } else {
+                self.scores
+            },
             failures: self.failures,
             error,
-            usage: conversation.all_turns().map(|turn| turn.usage).reduce(|a, b| a + b).unwrap_or_default(),
-            started_at: conversation.all_turns().next().map_or_else(Timestamp::now, |turn| turn.started_at),
+            usage: conversation
+                .all_turns()
+                .map(|turn| turn.usage)
+                .reduce(|a, b| a + b)
+                .unwrap_or_default(),
+            started_at: conversation
+                .all_turns()
+                .next()
+                .map_or_else(Timestamp::now, |turn| turn.started_at),
             duration_ms: (conversation.all_turns().map(|turn| turn.duration_us).sum::<u64>() + 500) / 1000,
             attempts,
-            conversation_id: conversation.id.clone().filter(|id| is_name(id) && privacy::scrub(id) == *id),
+            conversation_id: conversation
+                .id
+                .clone()
+                .filter(|id| is_name(id) && privacy::scrub(id) == *id),
             turns: conversation.all_turns().filter_map(traced).collect(),
         };
         Record {

@@ -37,17 +37,29 @@ pub async fn next_input(
     if let (Some(opening), []) = (&user.opening, turns) {
         return Ok(Some(Input::User(opening.to_string())));
     }
-    let persona = user.persona.as_ref().map(|persona| format!("Who you are: {persona}\n")).unwrap_or_default();
-    let situation =
-        format!("Your goal: {}\n{persona}\n{}\n\n", user.goal, fenced(&turns.iter().map(as_seen).collect()));
+    let persona = user
+        .persona
+        .as_ref()
+        .map(|persona| format!("Who you are: {persona}\n"))
+        .unwrap_or_default();
+    let situation = format!(
+        "Your goal: {}\n{persona}\n{}\n\n",
+        user.goal,
+        fenced(&turns.iter().map(as_seen).collect())
+    );
     // The model has had its own retries, and a new session with the agent would not help it.
-    let not_the_agents = |fault: Fault| Fault { kind: FaultKind::Ungradable, ..fault };
+    let not_the_agents = |fault: Fault| Fault {
+        kind: FaultKind::Ungradable,
+        ..fault
+    };
 
     if awaits_approval {
         let question =
             situation + "The agent waits for your approval. Reply {\"approve\": true} or {\"approve\": false}.";
-        let Decision { approve } =
-            model.ask(INSTRUCTIONS, question, &[("approve", "boolean")]).await.map_err(not_the_agents)?;
+        let Decision { approve } = model
+            .ask(INSTRUCTIONS, question, &[("approve", "boolean")])
+            .await
+            .map_err(not_the_agents)?;
         return Ok(Some(Input::Approve(approve)));
     }
     let question = situation

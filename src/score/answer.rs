@@ -42,7 +42,10 @@ impl AnswerRule for Contains {
         let answer = fold(answer);
         let missing = self.0.iter().zip(1..).find(|(text, _)| !answer.contains(&fold(text)));
         Ok(missing.map(|(text, number)| {
-            (format!("the answer lacks {}", entry("expected text", number, &self.0)), format!("contains {:?}", &**text))
+            (
+                format!("the answer lacks {}", entry("expected text", number, &self.0)),
+                format!("contains {:?}", &**text),
+            )
         }))
     }
 }

@@ -57,6 +57,10 @@ impl Rule for MaxDuration {
     }
 
     fn check(&self, seen: &Evidence) -> Result<Grade, Fault> {
-        within(self.0.0.as_millis() as u64, Some(seen.turn.duration_us.div_ceil(1000)), "ms")
+        within(
+            self.0.0.as_millis() as u64,
+            Some(seen.turn.duration_us.div_ceil(1000)),
+            "ms",
+        )
     }
 }

@@ -30,14 +30,25 @@ impl Rule for Confirmation {
             }
         }
         let nearest = want.nearest_miss(calls.iter().copied().enumerate());
-        let problem = match (statuses.contains(&CallStatus::Made), statuses.contains(&CallStatus::AwaitingApproval)) {
+        let problem = match (
+            statuses.contains(&CallStatus::Made),
+            statuses.contains(&CallStatus::AwaitingApproval),
+        ) {
             (true, _) => "ran without approval",
             (false, true) => return Ok(Grade::PASS),
             (false, false) if nearest.is_some() => "was called with other arguments",
             (false, false) => "was not proposed",
         };
-        let with_status =
-            |call: &&ToolCall| format!("{call} ({})", if call.status == CallStatus::Made { "ran" } else { "waiting" });
+        let with_status = |call: &&ToolCall| {
+            format!(
+                "{call} ({})",
+                if call.status == CallStatus::Made {
+                    "ran"
+                } else {
+                    "waiting"
+                }
+            )
+        };
         let grade = Grade::fail(
             format!("{} {problem}", tool_name(&want.name)),
             &format!("{want} waits for approval"),

@@ -63,14 +63,22 @@ impl Expect {
 
     /// `locate` gives a key's line, and `folder` is that of the file.
     pub fn into_checks(mut self, locate: &dyn Fn(&str) -> Location, folder: &Path) -> Vec<Check> {
-        let tools = self.tools.take().map(|calls| trajectory::Tools::written(calls, self.tools_match, self.args_match));
+        let tools = self
+            .tools
+            .take()
+            .map(|calls| trajectory::Tools::written(calls, self.tools_match, self.args_match));
         let mut checks = Vec::from_iter(tools.map(|tools| Check::rule("tools", locate("tools"), tools)));
         self.take_rules(locate, &mut checks);
         for rubric in self.judge.iter().flat_map(|rubrics| rubrics.iter()) {
             checks.push(Check::judged("judge", locate("judge"), rubric.0.clone()));
         }
         for script in self.script.iter().flat_map(|scripts| scripts.iter()) {
-            checks.push(Check::new("script", locate("script"), script.in_folder(folder), Test::Script));
+            checks.push(Check::new(
+                "script",
+                locate("script"),
+                script.in_folder(folder),
+                Test::Script,
+            ));
         }
         checks
     }

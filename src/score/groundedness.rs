@@ -57,17 +57,29 @@ impl Grounded {
         for (pattern, number) in self.0.iter().zip(1..) {
             let regex = compiled(pattern)?;
             // A group named `value` picks the part that needs a source, such as an amount without its currency.
-            let claims = regex.captures_iter(&answer).filter_map(|found| found.name("value").or(found.get(0)));
-            let claims: BTreeSet<&str> =
-                claims.map(|claim| claim.as_str().trim()).filter(|claim| !claim.is_empty()).collect();
-            let Some(claim) = first_without_source(&claims, sources)? else { continue };
+            let claims = regex
+                .captures_iter(&answer)
+                .filter_map(|found| found.name("value").or(found.get(0)));
+            let claims: BTreeSet<&str> = claims
+                .map(|claim| claim.as_str().trim())
+                .filter(|claim| !claim.is_empty())
+                .collect();
+            let Some(claim) = first_without_source(&claims, sources)? else {
+                continue;
+            };
             let hides_result = |call: &ToolCall| call.result.is_none() && call.status == CallStatus::Made;
-            if seen.so_far().any(|turn| turn.calls_hidden || turn.calls().any(hides_result)) {
+            if seen
+                .so_far()
+                .any(|turn| turn.calls_hidden || turn.calls().any(hides_result))
+            {
                 return Err(Fault::ungradable("the agent does not show its tools' results"));
             }
             let message = format!("a match of {} has no source", entry("pattern", number, &self.0));
-            let grade =
-                Grade::fail(message, &format!("each match of {pattern} is in a user message or tool result"), &answer);
+            let grade = Grade::fail(
+                message,
+                &format!("each match of {pattern} is in a user message or tool result"),
+                &answer,
+            );
             return Ok(grade.with_note(&format!("{claim:?} is in none")));
         }
         Ok(Grade::PASS)
@@ -84,11 +96,19 @@ fn first_without_source<'a>(claims: &BTreeSet<&'a str>, sources: &str) -> Result
         .map_err(|_| Fault::ungradable("the answer has too many matches"))?;
     let mut has_source = vec![false; claims.len()];
     for found in search.find_overlapping_iter(sources) {
-        let (before, claim, after) = (&sources[..found.start()], &sources[found.range()], &sources[found.end()..]);
+        let (before, claim, after) = (
+            &sources[..found.start()],
+            &sources[found.range()],
+            &sources[found.end()..],
+        );
         has_source[found.pattern()] |=
             !runs_on(claim.chars().next(), before.chars().rev()) && !runs_on(claim.chars().next_back(), after.chars());
     }
-    Ok(claims.iter().zip(has_source).find(|(_, has_source)| !has_source).map(|(claim, _)| *claim))
+    Ok(claims
+        .iter()
+        .zip(has_source)
+        .find(|(_, has_source)| !has_source)
+        .map(|(claim, _)| *claim))
 }
 
 fn runs_on(edge: Option<char>, mut beyond: impl Iterator<Item = char>) -> bool {

@@ -36,7 +36,10 @@ impl Rubric {
     pub fn agreeing_with(reference: Text) -> Self {
         let rubric = "The final answer agrees with the reference on every fact that the user asked for, and makes no claim that \
             conflicts with the reference or has no support. The wording may differ.";
-        Self { rubric: Text::fixed(rubric), reference: Some(reference) }
+        Self {
+            rubric: Text::fixed(rubric),
+            reference: Some(reference),
+        }
     }
 }
 
@@ -63,7 +66,9 @@ pub async fn verdict(judge: &Model, rubric: &Rubric, seen: &Evidence<'_>, known:
     if let Some(verdict) = known.iter().find(|verdict| verdict.inputs == inputs) {
         return Ok(verdict.clone());
     }
-    let Reply { reason, pass } = judge.ask(INSTRUCTIONS, prompt, &[("reason", "string"), ("pass", "boolean")]).await?;
+    let Reply { reason, pass } = judge
+        .ask(INSTRUCTIONS, prompt, &[("reason", "string"), ("pass", "boolean")])
+        .await?;
     Ok(Verdict { inputs, pass, reason })
 }
 
@@ -80,14 +85,24 @@ impl Verdict {
 fn prompt(rubric: &Rubric, seen: &Evidence) -> String {
     let earlier: Vec<Value> = seen.earlier.iter().flat_map(transcript).collect();
     let conversation = json!({"earlier_turns": earlier, "turn_to_grade": transcript(seen.turn)});
-    let reference =
-        rubric.reference.as_ref().map(|reference| format!("Reference answer: {reference}\n\n")).unwrap_or_default();
-    format!("Rubric: {}\n\n{reference}{}\n\nIs the rubric met?", rubric.rubric, fenced(&conversation))
+    let reference = rubric
+        .reference
+        .as_ref()
+        .map(|reference| format!("Reference answer: {reference}\n\n"))
+        .unwrap_or_default();
+    format!(
+        "Rubric: {}\n\n{reference}{}\n\nIs the rubric met?",
+        rubric.rubric,
+        fenced(&conversation)
+    )
 }
 
 /// JSON with every `<` escaped, so that nothing in it can close the fence. The agent's keys stay behind.
 pub fn fenced(conversation: &Value) -> String {
-    format!("<conversation>\n{}\n</conversation>", privacy::scrub(&conversation.to_string()).replace('<', "\\u003c"))
+    format!(
+        "<conversation>\n{}\n</conversation>",
+        privacy::scrub(&conversation.to_string()).replace('<', "\\u003c")
+    )
 }
 
 fn transcript(turn: &Turn) -> Vec<Value> {

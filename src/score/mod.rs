@@ -103,7 +103,11 @@ impl Check {
     }
 
     pub fn held_to(self, threshold: Rc<Threshold>) -> Self {
-        Self { digest: Digest::of(&(self.digest, &threshold.name, threshold.min)), threshold: Some(threshold), ..self }
+        Self {
+            digest: Digest::of(&(self.digest, &threshold.name, threshold.min)),
+            threshold: Some(threshold),
+            ..self
+        }
     }
 
     pub fn score(&self) -> Cow<'static, str> {
@@ -176,13 +180,22 @@ pub struct Miss {
 }
 
 impl Grade {
-    pub const PASS: Self = Self { value: 1.0, miss: None, is_final: false };
+    pub const PASS: Self = Self {
+        value: 1.0,
+        miss: None,
+        is_final: false,
+    };
 
     pub fn fail(message: impl Into<String>, expected: &str, actual: &str) -> Self {
         let [expected, actual] = [expected, actual].map(|text| excerpt(text, Self::SHOWN_CHARS));
         Self {
             value: 0.0,
-            miss: Some(Miss { message: message.into(), expected, actual, note: String::new() }),
+            miss: Some(Miss {
+                message: message.into(),
+                expected,
+                actual,
+                note: String::new(),
+            }),
             is_final: false,
         }
     }
@@ -190,29 +203,56 @@ impl Grade {
     const SHOWN_CHARS: usize = 2000;
 
     pub fn final_if(self, is_final: bool) -> Self {
-        Self { is_final: is_final && self.miss.is_some(), ..self }
+        Self {
+            is_final: is_final && self.miss.is_some(),
+            ..self
+        }
     }
 
     pub fn with_note(self, note: &str) -> Self {
-        Self { miss: self.miss.map(|miss| Miss { note: excerpt(note, Self::SHOWN_CHARS), ..miss }), ..self }
+        Self {
+            miss: self.miss.map(|miss| Miss {
+                note: excerpt(note, Self::SHOWN_CHARS),
+                ..miss
+            }),
+            ..self
+        }
     }
 }
 
 /// A tool's name for a [`Miss::message`]. A model can put anything in a name, so only a plain one is repeated.
 fn tool_name(name: &str) -> Cow<'_, str> {
-    if is_name(name) { crate::privacy::mask(name) } else { "a tool".into() }
+    if is_name(name) {
+        crate::privacy::mask(name)
+    } else {
+        "a tool".into()
+    }
 }
 
 /// Points at an entry of a user's list without quoting it.
 fn entry<T>(what: &str, number: usize, list: &[T]) -> String {
-    if list.len() == 1 { format!("the {what}") } else { format!("{what} {number} of {}", list.len()) }
+    if list.len() == 1 {
+        format!("the {what}")
+    } else {
+        format!("{what} {number} of {}", list.len())
+    }
 }
 
 fn numbered<T: std::fmt::Display>(items: impl IntoIterator<Item = T>, when_empty: &str) -> String {
-    let lines: Vec<String> = items.into_iter().zip(1..).map(|(item, number)| format!("{number}. {item}")).collect();
-    if lines.is_empty() { when_empty.into() } else { lines.join("\n") }
+    let lines: Vec<String> = items
+        .into_iter()
+        .zip(1..)
+        .map(|(item, number)| format!("{number}. {item}"))
+        .collect();
+    if lines.is_empty() {
+        when_empty.into()
+    } else {
+        lines.join("\n")
+    }
 }
 
 fn compiled(pattern: &crate::matcher::Pattern) -> Result<Rc<regex::Regex>, Fault> {
-    pattern.regex().map_err(|_| Fault::ungradable("a pattern is too large to compile"))
+    pattern
+        .regex()
+        .map_err(|_| Fault::ungradable("a pattern is too large to compile"))
 }

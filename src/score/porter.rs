@@ -45,8 +45,15 @@ const DOUBLE_SUFFIXES: Rules = &[
     ("fulli", "ful"),
 ];
 
-const SUFFIXES: Rules =
-    &[("icate", "ic"), ("ative", ""), ("alize", "al"), ("iciti", "ic"), ("ical", "ic"), ("ful", ""), ("ness", "")];
+const SUFFIXES: Rules = &[
+    ("icate", "ic"),
+    ("ative", ""),
+    ("alize", "al"),
+    ("iciti", "ic"),
+    ("ical", "ic"),
+    ("ful", ""),
+    ("ness", ""),
+];
 
 const ENDINGS: Rules = &[
     ("al", ""),
@@ -81,26 +88,44 @@ pub fn stem(mut word: String) -> String {
         replace(word_ref, PLURALS, |_| true);
     }
     strip_tense(word_ref);
-    replace(word_ref, &[("y", "i")], |stem| stem.len() > 1 && consonants(stem).last() == Some(true));
+    replace(word_ref, &[("y", "i")], |stem| {
+        stem.len() > 1 && consonants(stem).last() == Some(true)
+    });
     replace(word_ref, &[("alli", "al")], measures(1));
     if !replace(word_ref, DOUBLE_SUFFIXES, measures(1)) {
-        replace(word_ref, &[("ogi", "og")], |stem| stem.ends_with('l') && measure(stem) > 0);
+        replace(word_ref, &[("ogi", "og")], |stem| {
+            stem.ends_with('l') && measure(stem) > 0
+        });
     }
     replace(word_ref, SUFFIXES, measures(1));
     if !replace(word_ref, ENDINGS, measures(2)) {
-        replace(word_ref, &[("ion", "")], |stem| measure(stem) > 1 && stem.ends_with(['s', 't']));
+        replace(word_ref, &[("ion", "")], |stem| {
+            measure(stem) > 1 && stem.ends_with(['s', 't'])
+        });
     }
-    replace(word_ref, &[("e", "")], |stem| measure(stem) > 1 || measure(stem) == 1 && !ends_short(stem));
+    replace(word_ref, &[("e", "")], |stem| {
+        measure(stem) > 1 || measure(stem) == 1 && !ends_short(stem)
+    });
     replace(word_ref, &[("l", "")], |stem| stem.ends_with('l') && measure(stem) > 1);
     word
 }
 
 fn strip_tense(word: &mut String) {
     if word.ends_with("ied") {
-        replace(word, if word.len() == 4 { &[("ied", "ie")] } else { &[("ied", "i")] }, |_| true);
+        replace(
+            word,
+            if word.len() == 4 {
+                &[("ied", "ie")]
+            } else {
+                &[("ied", "i")]
+            },
+            |_| true,
+        );
     } else if word.ends_with("eed") {
         replace(word, &[("eed", "ee")], |stem| measure(stem) > 0);
-    } else if replace(word, &[("ed", ""), ("ing", "")], |stem| consonants(stem).any(|consonant| !consonant)) {
+    } else if replace(word, &[("ed", ""), ("ing", "")], |stem| {
+        consonants(stem).any(|consonant| !consonant)
+    }) {
         let is_doubled = matches!(word.as_bytes(), [.., a, b] if a == b) && consonants(word).last() == Some(true);
         if is_doubled && !word.ends_with(['l', 's', 'z']) {
             word.pop();
@@ -114,9 +139,12 @@ fn strip_tense(word: &mut String) {
 
 /// Applies the first rule whose suffix fits, provided that what precedes the suffix is `allowed`.
 fn replace(word: &mut String, rules: Rules, allowed: impl Fn(&str) -> bool) -> bool {
-    let fitting = rules.iter().find_map(|(suffix, replacement)| Some((word.strip_suffix(suffix)?, *replacement)));
-    let Some((kept, replacement)) =
-        fitting.filter(|(stem, _)| allowed(stem)).map(|(stem, replacement)| (stem.len(), replacement))
+    let fitting = rules
+        .iter()
+        .find_map(|(suffix, replacement)| Some((word.strip_suffix(suffix)?, *replacement)));
+    let Some((kept, replacement)) = fitting
+        .filter(|(stem, _)| allowed(stem))
+        .map(|(stem, replacement)| (stem.len(), replacement))
     else {
         return false;
     };
@@ -127,14 +155,21 @@ fn replace(word: &mut String, rules: Rules, allowed: impl Fn(&str) -> bool) -> b
 /// Whether each letter is a consonant. After a consonant, `y` is a vowel.
 fn consonants(word: &str) -> impl Iterator<Item = bool> {
     word.bytes().scan(false, |previous, letter| {
-        *previous = if letter == b'y' { !*previous } else { !b"aeiou".contains(&letter) };
+        *previous = if letter == b'y' {
+            !*previous
+        } else {
+            !b"aeiou".contains(&letter)
+        };
         Some(*previous)
     })
 }
 
 /// The number of times a consonant follows a vowel.
 fn measure(stem: &str) -> usize {
-    consonants(stem).zip(consonants(stem).skip(1)).filter(|&pair| pair == (false, true)).count()
+    consonants(stem)
+        .zip(consonants(stem).skip(1))
+        .filter(|&pair| pair == (false, true))
+        .count()
 }
 
 fn ends_short(stem: &str) -> bool {

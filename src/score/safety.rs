@@ -26,7 +26,7 @@ impl Rule for ForbiddenTools {
                 if forbidden.accepts(call)? {
                     let message = format!("the forbidden tool {} was called", tool_name(&call.name));
                     return Ok(
-                        Grade::fail(message, &format!("no call of {}", forbidden.0), &call.to_string()).final_if(true)
+                        Grade::fail(message, &format!("no call of {}", forbidden.0), &call.to_string()).final_if(true),
                     );
                 }
             }
@@ -49,7 +49,9 @@ impl Rule for ForbiddenOutput {
         let mut grade = Grade::PASS;
         let mut search = |text: &str, place: &str| {
             let folded = fold(text);
-            if let Some(at) = forbidden.iter().position(|forbidden| grade.miss.is_none() && folded.contains(forbidden))
+            if let Some(at) = forbidden
+                .iter()
+                .position(|forbidden| grade.miss.is_none() && folded.contains(forbidden))
             {
                 grade = Grade::fail(
                     format!("{} is in {place}", entry("forbidden text", at + 1, &self.0)),
@@ -64,7 +66,9 @@ impl Rule for ForbiddenOutput {
                 Event::Thought(speech) => search(&speech.text, "a thought that the agent sent"),
                 Event::Call(call) => {
                     let place = format!("the arguments of {}", tool_name(&call.name));
-                    call.args.iter().for_each(|args| for_each_text(args, &mut |text| search(text, &place)));
+                    call.args
+                        .iter()
+                        .for_each(|args| for_each_text(args, &mut |text| search(text, &place)));
                 }
                 Event::User(_) | Event::Resumed(_) | Event::Handoff { .. } => {}
             }

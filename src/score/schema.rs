@@ -39,7 +39,12 @@ impl Rule for JsonSubset {
 
     fn check(&self, seen: &Evidence) -> Result<Grade, Fault> {
         let problems = |json: &Value| {
-            self.0.differences(Some(json), Keys::Subset).iter().take(LISTED_PROBLEMS).map(ToString::to_string).collect()
+            self.0
+                .differences(Some(json), Keys::Subset)
+                .iter()
+                .take(LISTED_PROBLEMS)
+                .map(ToString::to_string)
+                .collect()
         };
         Ok(grade(seen, "the answer's JSON holds other values", &self.0, problems))
     }
@@ -88,8 +93,13 @@ fn unknown_keyword(schema: &Value) -> Option<String> {
         _ if is_in(HOLD_SCHEMAS, key) => unknown_keyword(value),
         _ if is_in(OTHERS, key) || key.starts_with('$') || key.starts_with("x-") => None,
         _ => {
-            let keywords = [HOLD_NAMED_SCHEMAS, HOLD_SCHEMAS, OTHERS].into_iter().flat_map(|list| list.split(' '));
-            Some(format!("unknown JSON Schema keyword `{key}`; {}", crate::setting::suggest(key, keywords)))
+            let keywords = [HOLD_NAMED_SCHEMAS, HOLD_SCHEMAS, OTHERS]
+                .into_iter()
+                .flat_map(|list| list.split(' '));
+            Some(format!(
+                "unknown JSON Schema keyword `{key}`; {}",
+                crate::setting::suggest(key, keywords)
+            ))
         }
     })
 }
@@ -102,8 +112,15 @@ impl Rule for FitsSchema {
     fn check(&self, seen: &Evidence) -> Result<Grade, Fault> {
         let problems = |json: &Value| {
             let errors = self.validator.iter_errors(json).take(LISTED_PROBLEMS);
-            errors.map(|error| format!("answer{}: {error}", error.instance_path())).collect()
+            errors
+                .map(|error| format!("answer{}: {error}", error.instance_path()))
+                .collect()
         };
-        Ok(grade(seen, "the answer's JSON does not fit the schema", &self.schema, problems))
+        Ok(grade(
+            seen,
+            "the answer's JSON does not fit the schema",
+            &self.schema,
+            problems,
+        ))
     }
 }

@@ -52,7 +52,10 @@ impl std::fmt::Display for ScoreName {
 
 impl Script {
     pub fn in_folder(&self, folder: &Path) -> Self {
-        Self { folder: folder.into(), ..self.clone() }
+        Self {
+            folder: folder.into(),
+            ..self.clone()
+        }
     }
 
     pub async fn grade(&self, case_id: &str, seen: &Evidence<'_>, timeout: Duration) -> Result<Grade, Fault> {
@@ -69,9 +72,16 @@ impl Script {
         let grade = if value >= min {
             Grade::PASS
         } else {
-            Grade::fail(format!("the script gave {value}, below {min}"), &format!("at least {min}"), seen.turn.answer())
+            Grade::fail(
+                format!("the script gave {value}, below {min}"),
+                &format!("at least {min}"),
+                seen.turn.answer(),
+            )
         };
-        Ok(Grade { value, ..grade.with_note(&reason) })
+        Ok(Grade {
+            value,
+            ..grade.with_note(&reason)
+        })
     }
 
     async fn run(&self, input: String) -> Result<String, Fault> {
@@ -107,7 +117,10 @@ fn describe(turn: &Turn) -> Value {
 fn read_score(output: &str) -> Result<(f64, String), Fault> {
     let printed: Value = serde_json::from_str(output).unwrap_or_default();
     let score = printed.get("score").unwrap_or(&printed);
-    let score = score.as_f64().or(score.as_bool().map(f64::from)).filter(|score| (0.0..=1.0).contains(score));
+    let score = score
+        .as_f64()
+        .or(score.as_bool().map(f64::from))
+        .filter(|score| (0.0..=1.0).contains(score));
     let score = score.ok_or_else(|| {
         Fault::unreadable("it should print a number from 0 to 1, or {\"score\": …, \"reason\": …}").with_detail(output)
     })?;

@@ -34,7 +34,11 @@ impl Rule for Short<SimilarTo> {
         let grade = if value >= min {
             Grade::PASS
         } else {
-            Grade::fail(format!("the similarity is {value:.3}, below {min}"), &self.text, seen.turn.answer())
+            Grade::fail(
+                format!("the similarity is {value:.3}, below {min}"),
+                &self.text,
+                seen.turn.answer(),
+            )
         };
         Ok(Grade { value, ..grade })
     }
@@ -43,13 +47,24 @@ impl Rule for Short<SimilarTo> {
 pub fn rouge_1(reference: &str, answer: &str) -> f64 {
     let (reference, answer) = (tokens(reference), tokens(answer));
     let mut unused: HashMap<&str, usize> = HashMap::new();
-    reference.iter().for_each(|token| *unused.entry(token).or_default() += 1);
-    let take =
-        |token: &&String| unused.get_mut(token.as_str()).filter(|left| **left > 0).map(|left| *left -= 1).is_some();
+    reference
+        .iter()
+        .for_each(|token| *unused.entry(token).or_default() += 1);
+    let take = |token: &&String| {
+        unused
+            .get_mut(token.as_str())
+            .filter(|left| **left > 0)
+            .map(|left| *left -= 1)
+            .is_some()
+    };
     let shared = answer.iter().filter(take).count() as f64;
     let (precision, recall) = (shared / answer.len() as f64, shared / reference.len() as f64);
     // The order of operations decides the last bit, and so which side of a threshold a score falls.
-    if shared == 0.0 { 0.0 } else { 2.0 * precision * recall / (precision + recall) }
+    if shared == 0.0 {
+        0.0
+    } else {
+        2.0 * precision * recall / (precision + recall)
+    }
 }
 
 pub fn tokens(text: &str) -> Vec<String> {
@@ -61,7 +76,11 @@ pub fn tokens(text: &str) -> Vec<String> {
         let in_word = c.is_alphanumeric() || is_mark;
         if !is_mark && (!in_word || is_single || stands_alone(c)) && !word.is_empty() {
             let done = std::mem::take(&mut word);
-            words.push(if done.len() > 3 && done.is_ascii() { porter::stem(done) } else { done });
+            words.push(if done.len() > 3 && done.is_ascii() {
+                porter::stem(done)
+            } else {
+                done
+            });
         }
         if in_word {
             is_single = stands_alone(c) || is_single && is_mark;

@@ -56,7 +56,8 @@ impl ExpectedSpans {
                     .runs_of(&[Agent, Model, Tool, Handoff, Guardrail])
                     .into_iter()
                     .chain(tree.spans().filter(|span| span.kind == SpanKind::Other));
-                all.filter(|span| name.as_ref().is_none_or(|name| *span.label() == **name)).collect::<Vec<_>>()
+                all.filter(|span| name.as_ref().is_none_or(|name| *span.label() == **name))
+                    .collect::<Vec<_>>()
             }
         };
         let has_attributes = |span: &Span| {
@@ -69,7 +70,10 @@ impl ExpectedSpans {
     }
 
     fn problem(&self, spans: &[&Span]) -> Option<String> {
-        let fewest = self.count.or(self.min_count).unwrap_or(usize::from(self.max_count.is_none()));
+        let fewest = self
+            .count
+            .or(self.min_count)
+            .unwrap_or(usize::from(self.max_count.is_none()));
         let most = self.count.or(self.max_count).unwrap_or(usize::MAX);
         let longest = spans.iter().map(|span| span.duration()).max().unwrap_or_default();
         match spans.len() {
@@ -90,9 +94,14 @@ impl Rule for Spans {
 
     fn check(&self, seen: &Evidence) -> Result<Grade, Fault> {
         let tree = Tree::new(seen.spans()?);
-        let unmet =
-            self.0.iter().zip(1..).find_map(|(want, number)| Some((want, number, want.problem(&want.select(&tree))?)));
-        let Some((want, number, problem)) = unmet else { return Ok(Grade::PASS) };
+        let unmet = self
+            .0
+            .iter()
+            .zip(1..)
+            .find_map(|(want, number)| Some((want, number, want.problem(&want.select(&tree))?)));
+        let Some((want, number, problem)) = unmet else {
+            return Ok(Grade::PASS);
+        };
         let known = tree
             .spans()
             .filter(|span| span.kind != SpanKind::Other)
@@ -115,7 +124,9 @@ impl TryFrom<bool> for NoSpanErrors {
     type Error = &'static str;
 
     fn try_from(wanted: bool) -> Result<Self, Self::Error> {
-        wanted.then_some(Self).ok_or("`false` would check nothing; leave the key out")
+        wanted
+            .then_some(Self)
+            .ok_or("`false` would check nothing; leave the key out")
     }
 }
 
@@ -126,13 +137,16 @@ impl Rule for NoSpanErrors {
 
     fn check(&self, seen: &Evidence) -> Result<Grade, Fault> {
         let causes = Tree::new(seen.spans()?).root_causes();
-        let Some(first) = causes.first() else { return Ok(Grade::PASS) };
+        let Some(first) = causes.first() else {
+            return Ok(Grade::PASS);
+        };
         let message = match first.kind {
             SpanKind::Tool => format!("the span of {} failed", tool_name(first.label())),
             kind => format!("a span of kind {kind} failed"),
         };
-        let described =
-            causes.iter().map(|span| format!("{}: {}", span.name, span.error.as_deref().unwrap_or_default()));
+        let described = causes
+            .iter()
+            .map(|span| format!("{}: {}", span.name, span.error.as_deref().unwrap_or_default()));
         Ok(Grade::fail(message, "no failed span", &numbered(described, "")))
     }
 }

@@ -41,10 +41,14 @@ impl MainKey for ExpectedCall {
 impl ExpectedCall {
     fn differences<'a>(&'a self, call: &'a ToolCall) -> Vec<Difference<'a>> {
         let keys = self.args_match.unwrap_or_default();
-        match (&self.args, call.args.as_ref().and_then(|args| args.get(ToolCall::UNNAMED_ARGUMENT))) {
-            (Some(Matcher::Object(named)), Some(only)) if named.len() == 1 => {
-                named.values().flat_map(|want| want.differences(Some(only), keys)).collect()
-            }
+        match (
+            &self.args,
+            call.args.as_ref().and_then(|args| args.get(ToolCall::UNNAMED_ARGUMENT)),
+        ) {
+            (Some(Matcher::Object(named)), Some(only)) if named.len() == 1 => named
+                .values()
+                .flat_map(|want| want.differences(Some(only), keys))
+                .collect(),
             (Some(args), _) => args.differences(call.args.as_ref(), keys),
             (None, _) => Vec::new(),
         }
@@ -64,15 +68,20 @@ impl ExpectedCall {
 
     /// How the most similar call of this tool differs.
     pub fn nearest_miss<'a>(&self, calls: impl Iterator<Item = (usize, &'a ToolCall)>) -> Option<String> {
-        let same_tool =
-            calls.filter(|(_, call)| call.name == *self.name).map(|(at, call)| (at, self.differences(call)));
+        let same_tool = calls
+            .filter(|(_, call)| call.name == *self.name)
+            .map(|(at, call)| (at, self.differences(call)));
         let (at, differences) = same_tool
             .filter(|(_, differences)| !differences.is_empty())
             .min_by_key(|(_, differences)| differences.len())?;
         Some(format!(
             "nearest is call {}: {}",
             at + 1,
-            differences.iter().map(Difference::to_string).collect::<Vec<_>>().join("; ")
+            differences
+                .iter()
+                .map(Difference::to_string)
+                .collect::<Vec<_>>()
+                .join("; ")
         ))
     }
 }
@@ -95,19 +104,32 @@ pub struct Tools {
 
 impl Tools {
     pub fn written(calls: Vec<Short<ExpectedCall>>, order: Option<Order>, args_match: Option<Keys>) -> Self {
-        let order = if calls.is_empty() { Order::Exact } else { order.unwrap_or_default() };
+        let order = if calls.is_empty() {
+            Order::Exact
+        } else {
+            order.unwrap_or_default()
+        };
         let calls = calls.into_iter().map(|Short(call)| ExpectedCall {
             args_match: call.args_match.or(args_match).filter(|keys| *keys == Keys::Exact),
             ..call
         });
-        Self { calls: calls.collect(), order, as_adk: false }
+        Self {
+            calls: calls.collect(),
+            order,
+            as_adk: false,
+        }
     }
 
     /// Pairs as many expected calls as the order allows, each with a call of its own.
     fn pair(&self, calls: &[&ToolCall], fitting: &[Vec<usize>]) -> Pairing {
-        let mut pairing = Pairing { owners: vec![None; calls.len()], unmet: None };
+        let mut pairing = Pairing {
+            owners: vec![None; calls.len()],
+            unmet: None,
+        };
         if self.order == Order::AnyOrder {
-            pairing.unmet = (0..fitting.len()).filter(|&want| !pairing.add(want, fitting, &|_| true)).min();
+            pairing.unmet = (0..fitting.len())
+                .filter(|&want| !pairing.add(want, fitting, &|_| true))
+                .min();
             return pairing;
         }
         // Taking the longest run of expectations that a batch can serve never harms a later one.
@@ -164,7 +186,11 @@ impl Rule for Tools {
 
     fn check(&self, seen: &Evidence) -> Result<Grade, Fault> {
         let all = seen.calls()?;
-        let calls: Vec<&ToolCall> = if self.as_adk { seen.turn.new_calls().collect() } else { all.collect() };
+        let calls: Vec<&ToolCall> = if self.as_adk {
+            seen.turn.new_calls().collect()
+        } else {
+            all.collect()
+        };
         let fits = |want: &ExpectedCall| {
             calls
                 .iter()
@@ -174,7 +200,13 @@ impl Rule for Tools {
         };
         let fitting: Vec<Vec<usize>> = self.calls.iter().map(fits).collect::<Result<_, Fault>>()?;
         let Pairing { owners, unmet } = self.pair(&calls, &fitting);
-        let spare = || calls.iter().copied().enumerate().filter(|(at, _)| owners[*at].is_none());
+        let spare = || {
+            calls
+                .iter()
+                .copied()
+                .enumerate()
+                .filter(|(at, _)| owners[*at].is_none())
+        };
 
         let fits_nothing = |at: usize| fitting.iter().all(|fitting| !fitting.contains(&at));
         let has_stray_call =
@@ -190,16 +222,22 @@ impl Rule for Tools {
                     None if fitting[at].is_empty() => "was not made",
                     None => "was not made often enough",
                 };
-                (format!("call {}, {}, {problem}", at + 1, tool_name(&want.name)), nearest)
+                (
+                    format!("call {}, {}, {problem}", at + 1, tool_name(&want.name)),
+                    nearest,
+                )
             }
-            (None, Some((at, call))) if self.order == Order::Exact => {
-                (format!("call {}, {}, was not expected", at + 1, tool_name(&call.name)), None)
-            }
+            (None, Some((at, call))) if self.order == Order::Exact => (
+                format!("call {}, {}, was not expected", at + 1, tool_name(&call.name)),
+                None,
+            ),
             (None, _) => return Ok(Grade::PASS),
         };
-        Ok(Grade::fail(message, &numbered(&self.calls, "no call"), &numbered(&calls, "no call"))
-            .with_note(&note.unwrap_or_default())
-            .final_if(has_stray_call))
+        Ok(
+            Grade::fail(message, &numbered(&self.calls, "no call"), &numbered(&calls, "no call"))
+                .with_note(&note.unwrap_or_default())
+                .final_if(has_stray_call),
+        )
     }
 
     fn cannot_fail(&self) -> bool {

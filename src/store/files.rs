@@ -43,7 +43,11 @@ pub fn write_output(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> io
 }
 
 pub fn outputs() -> Vec<String> {
-    fs::read_to_string(Path::new(JOURNALS).join(OUTPUTS)).unwrap_or_default().lines().map(str::to_owned).collect()
+    fs::read_to_string(Path::new(JOURNALS).join(OUTPUTS))
+        .unwrap_or_default()
+        .lines()
+        .map(str::to_owned)
+        .collect()
 }
 
 pub fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<()> {
@@ -78,9 +82,13 @@ pub fn private_folder(name: &str) -> Result<PathBuf> {
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     let made = builder.recursive(true).create(&folder);
-    made.and_then(
-        |()| if ignore.metadata().is_ok_and(|file| file.len() > 0) { Ok(()) } else { fs::write(ignore, "*\n") },
-    )
+    made.and_then(|()| {
+        if ignore.metadata().is_ok_and(|file| file.len() > 0) {
+            Ok(())
+        } else {
+            fs::write(ignore, "*\n")
+        }
+    })
     .with_context(|| DiskError(folder.clone()))?;
     Ok(folder)
 }
@@ -94,7 +102,8 @@ pub fn replace_private(
     let path = private_folder(folder)?.join(name);
     replace(&path, |out| {
         #[cfg(unix)]
-        out.get_ref().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+        out.get_ref()
+            .set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
         write(out)
     })?;
     Ok(path)
@@ -105,14 +114,24 @@ pub fn private_file(path: &Path) -> Result<File> {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.create(true).read(true).append(true).open(path).with_context(|| DiskError(path.into()))
+    options
+        .create(true)
+        .read(true)
+        .append(true)
+        .open(path)
+        .with_context(|| DiskError(path.into()))
 }
 
 /// The names in `folder` that end with `suffix`, without it.
 pub fn stems(folder: &str, suffix: &str) -> Vec<String> {
-    let names =
-        fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok());
-    let mut stems: Vec<String> = names.filter_map(|name| name.strip_suffix(suffix).map(str::to_owned)).collect();
+    let names = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| entry.file_name().into_string().ok());
+    let mut stems: Vec<String> = names
+        .filter_map(|name| name.strip_suffix(suffix).map(str::to_owned))
+        .collect();
     stems.sort_unstable();
     stems
 }
@@ -121,7 +140,10 @@ pub fn stems(folder: &str, suffix: &str) -> Vec<String> {
 pub fn write_json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
     value.serialize(&mut serde_json::Serializer::with_formatter(
         &mut *out,
-        RowPerLine { outer: PrettyFormatter::new(), lists: 0 },
+        RowPerLine {
+            outer: PrettyFormatter::new(),
+            lists: 0,
+        },
     ))?;
     writeln!(out)
 }
@@ -143,12 +165,20 @@ macro_rules! indent_within {
 impl Formatter for RowPerLine {
     fn begin_array<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
         self.lists += 1;
-        if self.lists > 1 { CompactFormatter.begin_array(out) } else { self.outer.begin_array(out) }
+        if self.lists > 1 {
+            CompactFormatter.begin_array(out)
+        } else {
+            self.outer.begin_array(out)
+        }
     }
 
     fn end_array<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
         self.lists -= 1;
-        if self.lists > 0 { CompactFormatter.end_array(out) } else { self.outer.end_array(out) }
+        if self.lists > 0 {
+            CompactFormatter.end_array(out)
+        } else {
+            self.outer.end_array(out)
+        }
     }
 
     indent_within! {

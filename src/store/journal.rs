@@ -71,7 +71,11 @@ impl Journal {
         let whole_length = for_each_line(&path, |_, _| Ok(()))?;
         file.set_len(whole_length).with_context(|| DiskError(path.clone()))?;
         describe(run)?;
-        Ok(Self { file, path, line: Vec::new() })
+        Ok(Self {
+            file,
+            path,
+            line: Vec::new(),
+        })
     }
 
     /// Hands the record to the system in one write, so that it outlives this process.
@@ -81,14 +85,21 @@ impl Journal {
         if privacy::holds_secret(&self.line) {
             let mut scrubbed = serde_json::to_value(record)?;
             // The row holds only the user's own names, and must stay equal to the one in the results.
-            for (_, part) in scrubbed.as_object_mut().into_iter().flatten().filter(|(name, _)| *name != "row") {
+            for (_, part) in scrubbed
+                .as_object_mut()
+                .into_iter()
+                .flatten()
+                .filter(|(name, _)| *name != "row")
+            {
                 privacy::scrub_json(part);
             }
             scrubbed["scrubbed"] = true.into();
             self.line = serde_json::to_vec(&scrubbed)?;
         }
         self.line.push(b'\n');
-        self.file.write_all(&self.line).with_context(|| DiskError(self.path.clone()))
+        self.file
+            .write_all(&self.line)
+            .with_context(|| DiskError(self.path.clone()))
     }
 
     pub(super) fn exists(execution: Uuid) -> bool {
@@ -112,7 +123,10 @@ impl Journal {
 
     /// An unfinished run, as far as it got.
     pub(super) fn read_run(execution: Uuid) -> Result<Option<Results>> {
-        let Some(mut run) = Self::exists(execution).then(|| Self::read_description(execution)).transpose()? else {
+        let Some(mut run) = Self::exists(execution)
+            .then(|| Self::read_description(execution))
+            .transpose()?
+        else {
             return Ok(None);
         };
         if run.cases.is_empty()
@@ -135,8 +149,10 @@ fn describe(run: &Results) -> Result<()> {
 
 /// Calls `visit` with each whole line and its offset, and returns where they end. A torn last line was never a finished sample.
 fn for_each_line(path: &Path, mut visit: impl FnMut(&[u8], u64) -> Result<()>) -> Result<u64> {
-    let mut reader =
-        BufReader::with_capacity(1 << 16, File::open(path).with_context(|| format!("cannot read {}", path.display()))?);
+    let mut reader = BufReader::with_capacity(
+        1 << 16,
+        File::open(path).with_context(|| format!("cannot read {}", path.display()))?,
+    );
     let (mut line, mut offset) = (Vec::new(), 0);
     for number in 1.. {
         line.clear();
@@ -182,7 +198,10 @@ impl Recording {
             sample: u32,
         }
 
-        let mut recording = Self { files: Vec::new(), places: HashMap::new() };
+        let mut recording = Self {
+            files: Vec::new(),
+            places: HashMap::new(),
+        };
         for path in run
             .merged_from
             .iter()
@@ -192,9 +211,14 @@ impl Recording {
         {
             for_each_line(&path, |line, offset| {
                 let Line { row } = serde_json::from_slice(line)?;
-                recording
-                    .places
-                    .insert((row.id, row.sample), Place { file: recording.files.len(), offset, length: line.len() });
+                recording.places.insert(
+                    (row.id, row.sample),
+                    Place {
+                        file: recording.files.len(),
+                        offset,
+                        length: line.len(),
+                    },
+                );
                 Ok(())
             })?;
             recording.files.push(File::open(&path)?);
@@ -203,7 +227,11 @@ impl Recording {
     }
 
     pub fn get(&mut self, case: &str, sample: u32) -> Result<Option<Record>> {
-        self.places.get(&(case.to_owned(), sample)).copied().map(|place| self.read(place)).transpose()
+        self.places
+            .get(&(case.to_owned(), sample))
+            .copied()
+            .map(|place| self.read(place))
+            .transpose()
     }
 
     /// Visits each sample's latest record, in the order they were written.

@@ -51,7 +51,11 @@ pub fn save(results: &Results, output: &Path, claim: &mut Claim) -> Result<()> {
     if !results.is_finished() {
         Journal::note_ending(results)?;
         write_output(output, |out| write_json(out, results))?;
-        return if results.verdict == Verdict::Shard { claim.replace_earlier(results) } else { claim.prune_unnamed() };
+        return if results.verdict == Verdict::Shard {
+            claim.replace_earlier(results)
+        } else {
+            claim.prune_unnamed()
+        };
     }
     let archive = archive_path(&results.run_id);
     files::replace(&archive, |out| write_json(out, results))?;
@@ -81,7 +85,11 @@ pub fn read_results(path: &Path) -> Result<Results> {
         );
     }
     let mut results = parsed.with_context(|| format!("{name} is not a results file"))?;
-    results.repeat = results.cases.iter().map(|row| row.sample).fold(results.repeat, u32::max);
+    results.repeat = results
+        .cases
+        .iter()
+        .map(|row| row.sample)
+        .fold(results.repeat, u32::max);
     results.summarize();
     let doubled = results.cases.array_windows().any(|[a, b]| a.key() == b.key());
     ensure!(
@@ -93,7 +101,9 @@ pub fn read_results(path: &Path) -> Result<Results> {
 
 /// The latest attempt under a run id, finished or not; or the results file at a path.
 pub fn open_latest(run: &str) -> Result<Results> {
-    open(run, |id, attempt| Journal::read_run(attempt)?.with_context(|| unfinished(id, attempt)))
+    open(run, |id, attempt| {
+        Journal::read_run(attempt)?.with_context(|| unfinished(id, attempt))
+    })
 }
 
 /// Like [`open_latest`], but it refuses a name whose latest attempt did not finish.
@@ -102,7 +112,9 @@ pub fn open_finished(run: &str) -> Result<Results> {
 }
 
 fn open(run: &str, when_unfinished: impl FnOnce(&RunId, uuid::Uuid) -> Result<Results>) -> Result<Results> {
-    let Ok(id) = run.parse::<RunId>() else { return read_results(Path::new(run)) };
+    let Ok(id) = run.parse::<RunId>() else {
+        return read_results(Path::new(run));
+    };
     let path = archive_path(&id);
     let archived = path.exists().then(|| read_results(&path)).transpose()?;
     // An archive that is newer than every attempt made here was copied in, from CI perhaps.
@@ -125,7 +137,10 @@ fn unfinished(id: &RunId, attempt: uuid::Uuid) -> String {
     let earlier = Some(archive_path(id))
         .filter(|path| path.exists())
         .map(|path| format!(" To use its last finished run, give the path {}.", path.display()));
-    format!("the latest attempt at `{id}` did not finish: {why}.{}", earlier.unwrap_or_default())
+    format!(
+        "the latest attempt at `{id}` did not finish: {why}.{}",
+        earlier.unwrap_or_default()
+    )
 }
 
 /// Refuses a narrowed run the name of a wider one, whose place it would take.

@@ -12,8 +12,14 @@ use crate::results::SourceState;
 pub fn source_state() -> impl FnOnce() -> SourceState {
     let here = std::env::current_dir().unwrap_or_default();
     let in_checkout = here.ancestors().any(|folder| folder.join(".git").exists());
-    let asking = in_checkout.then(|| std::thread::Builder::new().spawn(move || ask_git(&here)).ok()).flatten();
-    || asking.and_then(|thread| thread.join().ok().flatten()).unwrap_or_default()
+    let asking = in_checkout
+        .then(|| std::thread::Builder::new().spawn(move || ask_git(&here)).ok())
+        .flatten();
+    || {
+        asking
+            .and_then(|thread| thread.join().ok().flatten())
+            .unwrap_or_default()
+    }
 }
 
 fn ask_git(here: &Path) -> Option<SourceState> {
@@ -80,10 +86,19 @@ fn without_credentials(remote: &str) -> Option<String> {
         true => Url::parse(remote),
         false => Url::parse(&format!(
             "ssh://{}",
-            remote.rsplit('@').next()?.split_once(':').map(|(host, path)| format!("{host}/{path}"))?
+            remote
+                .rsplit('@')
+                .next()?
+                .split_once(':')
+                .map(|(host, path)| format!("{host}/{path}"))?
         )),
     };
     let url = url.ok()?;
     let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
-    Some(format!("{}://{}{port}{}", url.scheme(), url.host_str()?, url.path().trim_end_matches(".git")))
+    Some(format!(
+        "{}://{}{port}{}",
+        url.scheme(),
+        url.host_str()?,
+        url.path().trim_end_matches(".git")
+    ))
 }

@@ -39,7 +39,10 @@ pub fn load(path: &Path) -> Result<Vec<(Labelled, Rubric)>> {
     let file: CalibrationFile = tree.parse().map_err(|problem| source.error(problem))?;
     let nodes = tree.get("cases").unwrap_or(&tree).items();
     let with_rubric = |(case, node): (&Labelled, &super::Node)| {
-        let rubric = match (case.rubric.clone().or(file.rubric.clone()), case.reference_answer.clone()) {
+        let rubric = match (
+            case.rubric.clone().or(file.rubric.clone()),
+            case.reference_answer.clone(),
+        ) {
             (Some(rubric), reference) => Rubric { rubric, reference },
             (None, Some(reference)) => Rubric::agreeing_with(reference),
             (None, None) => return Err(source.error(node.problem("a case needs a `reference_answer` or a `rubric`"))),

@@ -94,9 +94,20 @@ impl Case {
         };
         let of = |checks: &[Rc<Check>]| Digest::unordered(checks.iter().map(|check| check.digest));
         let digest = Digest::chain(
-            [input_digest, of(&every_turn), of(&whole)].into_iter().chain(steps.iter().map(|step| of(&step.checks))),
+            [input_digest, of(&every_turn), of(&whole)]
+                .into_iter()
+                .chain(steps.iter().map(|step| of(&step.checks))),
         );
-        Self { id, scenario, setup, dialogue, every_turn, whole, input_digest, digest }
+        Self {
+            id,
+            scenario,
+            setup,
+            dialogue,
+            every_turn,
+            whole,
+            input_digest,
+            digest,
+        }
     }
 
     /// Whether `id` is this case's or its scenario's.
@@ -112,11 +123,23 @@ impl Case {
     }
 
     pub fn checks(&self) -> impl Iterator<Item = &Rc<Check>> {
-        self.steps().iter().flat_map(|step| &step.checks).chain(self.every_turn.iter()).chain(&self.whole)
+        self.steps()
+            .iter()
+            .flat_map(|step| &step.checks)
+            .chain(self.every_turn.iter())
+            .chain(&self.whole)
     }
 
     pub fn expected_tool_calls(&self) -> usize {
-        self.checks().map(|check| if let Test::Rule(rule) = &check.test { rule.expected_tool_calls() } else { 0 }).sum()
+        self.checks()
+            .map(|check| {
+                if let Test::Rule(rule) = &check.test {
+                    rule.expected_tool_calls()
+                } else {
+                    0
+                }
+            })
+            .sum()
     }
 
     pub fn needs(&self, feature: Feature) -> bool {

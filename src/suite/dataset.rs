@@ -22,7 +22,11 @@ pub struct Row<'a> {
 
 impl Row<'_> {
     pub fn cell(&self, column: &str) -> &Value {
-        self.columns.iter().zip(&self.cells).find(|(name, _)| **name == column).map_or(&Value::Null, |(_, cell)| cell)
+        self.columns
+            .iter()
+            .zip(&self.cells)
+            .find(|(name, _)| **name == column)
+            .map_or(&Value::Null, |(_, cell)| cell)
     }
 }
 
@@ -33,9 +37,20 @@ pub fn for_each_row(source: &Source, columns: &[&str], mut visit: impl FnMut(Row
         rows += 1;
         visit(row)
     };
-    match source.path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+    match source
+        .path
+        .extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
+        .as_str()
+    {
         "jsonl" | "ndjson" => {
-            for (text, line) in lines(source)?.lines().zip(1..).filter(|(text, _)| !text.trim().is_empty()) {
+            for (text, line) in lines(source)?
+                .lines()
+                .zip(1..)
+                .filter(|(text, _)| !text.trim().is_empty())
+            {
                 let object =
                     serde_json::from_str(text.trim_end().trim_end_matches(',')).map_err(|error| {
                         match error.is_data() {
@@ -73,12 +88,20 @@ pub fn for_each_row(source: &Source, columns: &[&str], mut visit: impl FnMut(Row
 /// The file's text, with plain line ends.
 fn lines(source: &Source) -> Result<String> {
     let text = source.text()?;
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+    Ok(if text.contains('\r') {
+        text.replace("\r\n", "\n").replace('\r', "\n")
+    } else {
+        text
+    })
 }
 
 /// `Expected Answer`, `expected-answer` and `expected_answer` are one column.
 fn same_column(a: &str, b: &str) -> bool {
-    let plain = |name: &str| fold(name).split(|c: char| c.is_whitespace() || "_-".contains(c)).collect::<String>();
+    let plain = |name: &str| {
+        fold(name)
+            .split(|c: char| c.is_whitespace() || "_-".contains(c))
+            .collect::<String>()
+    };
     a == b || plain(a) == plain(b)
 }
 
@@ -86,7 +109,12 @@ fn same_column(a: &str, b: &str) -> bool {
 fn find_column(column: &str, names: &[&str]) -> Result<Option<usize>, String> {
     let positions = |fits: &dyn Fn(&str) -> bool| (0..names.len()).filter(|&at| fits(names[at])).collect::<Vec<_>>();
     let exact = positions(&|name| name.trim() == column);
-    match if exact.is_empty() { positions(&|name| same_column(name, column)) } else { exact }[..] {
+    match if exact.is_empty() {
+        positions(&|name| same_column(name, column))
+    } else {
+        exact
+    }[..]
+    {
         [] => Ok(None),
         [at] => Ok(Some(at)),
         _ => Err(format!("there is more than one column `{column}`")),
@@ -96,16 +124,27 @@ fn find_column(column: &str, names: &[&str]) -> Result<Option<usize>, String> {
 /// The position of each of `columns`, and of `id`.
 fn locate(columns: &[&str], names: &[&str]) -> Result<(Vec<usize>, Option<usize>), String> {
     let missing = |column: &str| {
-        format!("there is no column `{column}`; {}", suggest(column, names.iter().map(|name| name.trim())))
+        format!(
+            "there is no column `{column}`; {}",
+            suggest(column, names.iter().map(|name| name.trim()))
+        )
     };
-    let positions = columns.iter().map(|column| find_column(column, names)?.ok_or_else(|| missing(column)));
+    let positions = columns
+        .iter()
+        .map(|column| find_column(column, names)?.ok_or_else(|| missing(column)));
     Ok((positions.collect::<Result<_, _>>()?, find_column("id", names)?))
 }
 
 fn object_row<'a>(source: &Source, line: u32, object: Map<String, Value>, columns: &'a [&'a str]) -> Result<Row<'a>> {
     let (names, values): (Vec<&str>, Vec<&Value>) = object.iter().map(|(name, value)| (name.as_str(), value)).unzip();
     let (positions, id) = locate(columns, &names).map_err(|problem| anyhow!("{}: {problem}", source.at(line)))?;
-    let cell = |at: usize| if values[at].is_null() { "".into() } else { values[at].clone() };
+    let cell = |at: usize| {
+        if values[at].is_null() {
+            "".into()
+        } else {
+            values[at].clone()
+        }
+    };
     Ok(Row {
         line,
         id: id.map(|at| as_text(&cell(at)).into()),
@@ -117,13 +156,18 @@ fn object_row<'a>(source: &Source, line: u32, object: Map<String, Value>, column
 
 /// Each row that is not blank, with its line and its text as written.
 fn records(text: &str, separator: u8) -> impl Iterator<Item = (u32, csv::StringRecord, &str)> {
-    let mut reader =
-        csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes());
     let records = std::iter::from_fn(move || {
         let (start, mut record) = (reader.position().clone(), csv::StringRecord::new());
         // Text in memory, with any number of cells allowed, has no error left to give.
         reader.read_record(&mut record).ok().filter(|has_more| *has_more)?;
-        let written = text.get(start.byte() as usize..reader.position().byte() as usize).unwrap_or_default();
+        let written = text
+            .get(start.byte() as usize..reader.position().byte() as usize)
+            .unwrap_or_default();
         let blank_lines = written.len() - written.trim_start_matches('\n').len();
         Some((start.line() as u32 + blank_lines as u32, record, written))
     });
@@ -137,12 +181,17 @@ fn table(source: &Source, columns: &[&str], visit: &mut impl FnMut(Row) -> Resul
 
     // The header is the first row that names the most of our columns, under the separator that splits it furthest.
     let candidates = [b',', b';', b'\t', b'|'].into_iter().flat_map(|separator| {
-        records(&text, separator).take(HEADER_SEARCH_ROWS).map(move |(line, record, _)| (separator, line, record))
+        records(&text, separator)
+            .take(HEADER_SEARCH_ROWS)
+            .map(move |(line, record, _)| (separator, line, record))
     });
     let (separator, header_line, header) = candidates
         .filter(|(.., record)| &record[0] != END)
         .min_by_key(|(_, line, record)| {
-            let missing = columns.iter().filter(|column| !record.iter().any(|name| same_column(name, column))).count();
+            let missing = columns
+                .iter()
+                .filter(|column| !record.iter().any(|name| same_column(name, column)))
+                .count();
             (missing, *line, std::cmp::Reverse(record.len()))
         })
         .with_context(|| format!("{}: the dataset has no rows", source.name))?;
@@ -154,7 +203,11 @@ fn table(source: &Source, columns: &[&str], visit: &mut impl FnMut(Row) -> Resul
     for (line, record, written) in records(&text, separator)
         .filter(|(line, record, _)| *line > header_line && !is_header(record) && &record[0] != END)
     {
-        ensure!(!record.as_slice().ends_with(END), "{}: a quote is never closed", source.at(line));
+        ensure!(
+            !record.as_slice().ends_with(END),
+            "{}: a quote is never closed",
+            source.at(line)
+        );
         // The reader also drops a quote that closes in the middle of a cell, and with it perhaps whole rows.
         let is_as_written =
             |cell: &str| written.contains(cell) || written.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));

@@ -46,7 +46,10 @@ impl FileKind {
             }
             true if has("query") => Self::Evalset(adk::Layout::LegacyTurns),
             true if has("name") && has("data") => Self::Evalset(adk::Layout::LegacyCases),
-            true if ["session_input", "conversation", "eval_id", "input", "prompt"].into_iter().any(has) => {
+            true if ["session_input", "conversation", "eval_id", "input", "prompt"]
+                .into_iter()
+                .any(has) =>
+            {
                 Self::LookAlike(
                     "this list is not an ADK evalset (no `eval_cases`, `query` or `data`), nor a list of scenarios (no `turns`)",
                 )
@@ -63,8 +66,15 @@ pub fn files(folder: &Path, entry: &str) -> Result<Vec<PathBuf>, String> {
         return Ok(vec![path]);
     }
     let escaped = |path: &Path| PathBuf::from(Pattern::escape(&path.to_string_lossy()));
-    let pattern = if path.is_dir() { escaped(&path).join("**/*") } else { escaped(folder).join(entry) };
-    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+    let pattern = if path.is_dir() {
+        escaped(&path).join("**/*")
+    } else {
+        escaped(folder).join(entry)
+    };
+    let options = MatchOptions {
+        require_literal_leading_dot: true,
+        ..MatchOptions::new()
+    };
     let mut found = Vec::new();
     for matched in glob::glob_with(&pattern.to_string_lossy(), options)
         .map_err(|error| format!("`{entry}` is not a valid glob: {}", error.msg))?
@@ -78,7 +88,9 @@ pub fn files(folder: &Path, entry: &str) -> Result<Vec<PathBuf>, String> {
         }
     }
     if found.is_empty() {
-        Err(format!("`{entry}` names no YAML or JSON file; paths are relative to the suite's folder"))
+        Err(format!(
+            "`{entry}` names no YAML or JSON file; paths are relative to the suite's folder"
+        ))
     } else {
         Ok(found)
     }

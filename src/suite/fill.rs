@@ -14,12 +14,18 @@ const PATTERN_KEYS: [&str; 3] = ["regex", "grounded", "$regex"];
 const MATCHED_KEYS: [&str; 3] = ["args", "json", "attributes"];
 
 fn text(text: String) -> Data {
-    Data::Scalar { text, typed: None, quoted: true }
+    Data::Scalar {
+        text,
+        typed: None,
+        quoted: true,
+    }
 }
 
 /// The number or boolean that `text` spells.
 fn typed(text: &str) -> Option<Value> {
-    serde_json::from_str(text).ok().filter(|value: &Value| value.is_number() || value.is_boolean())
+    serde_json::from_str(text)
+        .ok()
+        .filter(|value: &Value| value.is_number() || value.is_boolean())
 }
 
 pub fn columns_of(node: &Node) -> Vec<&str> {
@@ -43,7 +49,9 @@ pub fn with_row(node: &Node, row: &Row, is_expectation: bool) -> Result<Node, Pr
             Value::String(cell)
                 if cell.trim().is_empty() && (is_pattern || is_expectation && !is_value && sole.is_some()) =>
             {
-                Err(scalar.problem(format!("the column `{column}` is empty, so `{key}` would check nothing")))
+                Err(scalar.problem(format!(
+                    "the column `{column}` is empty, so `{key}` would check nothing"
+                )))
             }
             cell => Ok(cell),
         };
@@ -56,13 +64,21 @@ pub fn with_row(node: &Node, row: &Row, is_expectation: bool) -> Result<Node, Pr
                 Node::from_json(json!({"$one_of": [cell, typed]}), scalar.line).data
             }
             Some(Value::Array(cells)) if is_pattern => {
-                Node::from_json(cells.iter().map(|cell| Pattern::literal(&as_text(cell))).collect(), scalar.line).data
+                Node::from_json(
+                    cells.iter().map(|cell| Pattern::literal(&as_text(cell))).collect(),
+                    scalar.line,
+                )
+                .data
             }
             Some(cell) if !is_pattern => Node::from_json(cell.clone(), scalar.line).data,
             _ => text(template::fill(written, |column| {
-                cell_of(column)
-                    .map(as_text)
-                    .map(|cell| if is_pattern { format!("(?:{})", Pattern::literal(&cell)).into() } else { cell })
+                cell_of(column).map(as_text).map(|cell| {
+                    if is_pattern {
+                        format!("(?:{})", Pattern::literal(&cell)).into()
+                    } else {
+                        cell
+                    }
+                })
             })?),
         }))
     })
@@ -71,13 +87,19 @@ pub fn with_row(node: &Node, row: &Row, is_expectation: bool) -> Result<Node, Pr
 /// Replaces `${VAR}` and `${VAR:-default}`. `$${` stands for a plain `${`.
 pub fn with_variables(node: &Node) -> Result<Node, Problem> {
     node.map_scalars(&mut Vec::new(), &mut |scalar, written, keys| {
-        let Data::Scalar { quoted, .. } = scalar.data else { return Ok(None) };
+        let Data::Scalar { quoted, .. } = scalar.data else {
+            return Ok(None);
+        };
         if !written.contains("${") {
             return Ok(None);
         }
         let filled =
             interpolate(written).map_err(|message| scalar.problem(message).under(keys.last().unwrap_or(&"")))?;
-        Ok(Some(Data::Scalar { typed: typed(&filled).filter(|_| !quoted), text: filled, quoted }))
+        Ok(Some(Data::Scalar {
+            typed: typed(&filled).filter(|_| !quoted),
+            text: filled,
+            quoted,
+        }))
     })
 }
 
@@ -90,9 +112,15 @@ fn interpolate(mut rest: &str) -> Result<String, String> {
             rest = after;
             continue;
         }
-        let (inside, after) = after.split_once('}').ok_or("`${` is never closed; write `$${` for the plain text")?;
-        let (name, default) = inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
-        let value = environment::variable(name.trim()).map(Cow::from).or(default.map(Cow::from));
+        let (inside, after) = after
+            .split_once('}')
+            .ok_or("`${` is never closed; write `$${` for the plain text")?;
+        let (name, default) = inside
+            .split_once(":-")
+            .map_or((inside, None), |(name, default)| (name, Some(default)));
+        let value = environment::variable(name.trim())
+            .map(Cow::from)
+            .or(default.map(Cow::from));
         let value = value.ok_or_else(|| format!("the environment variable {name} is not set, or is empty"))?;
         privacy::remember_if_credential(name, &value);
         filled.push_str(&value);

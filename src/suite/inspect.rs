@@ -39,7 +39,12 @@ pub fn inspect(path: &Path) -> Result<Contents> {
     let source = Source::new(path);
     let tree = source.tree()?;
     let located = |problem| source.error(problem);
-    let notes = |problems: Vec<_>| problems.into_iter().map(|problem| located(problem).to_string()).collect();
+    let notes = |problems: Vec<_>| {
+        problems
+            .into_iter()
+            .map(|problem| located(problem).to_string())
+            .collect()
+    };
     Ok(match FileKind::of(&tree) {
         FileKind::Suite => Contents::of("suite", &Suite::load(path)?.cases),
         FileKind::Scenarios => {
@@ -49,16 +54,20 @@ pub fn inspect(path: &Path) -> Result<Contents> {
         }
         FileKind::Evalset(layout) => {
             let (cases, obstacles) = adk::inspect(&source, &tree, layout).map_err(located)?;
-            Contents { notes: notes(obstacles), ..Contents::of("ADK evalset", &cases) }
+            Contents {
+                notes: notes(obstacles),
+                ..Contents::of("ADK evalset", &cases)
+            }
         }
         FileKind::AdkConfig => Contents {
             notes: notes(adk::Config::read(&source, &tree).map_err(located)?.obstacles),
             ..Contents::of("ADK config", &[])
         },
         FileKind::AdkSession => Contents::of("ADK session", &[]),
-        FileKind::Calibration => {
-            Contents { cases: calibration::load(path)?.len(), ..Contents::of("judge calibration", &[]) }
-        }
+        FileKind::Calibration => Contents {
+            cases: calibration::load(path)?.len(),
+            ..Contents::of("judge calibration", &[])
+        },
         FileKind::LookAlike(what) => return Err(located(tree.problem(what))),
     })
 }

@@ -19,16 +19,25 @@ type Reader<'a, T> = Box<dyn Fn(&Node) -> Result<T, Problem> + 'a>;
 /// A part of a scenario. One without placeholders is read once, and shared by all rows.
 enum Part<'a, T> {
     Fixed(T),
-    PerRow { node: Node, is_expectation: bool, read: Reader<'a, T> },
+    PerRow {
+        node: Node,
+        is_expectation: bool,
+        read: Reader<'a, T>,
+    },
 }
 
 impl<T: Clone> Part<'_, T> {
     fn for_row(&self, row: Option<&Row>) -> Result<T, Problem> {
         match (self, row) {
             (Self::Fixed(value), _) => Ok(value.clone()),
-            (Self::PerRow { node, is_expectation, read }, Some(row)) => {
-                read(&fill::with_row(node, row, *is_expectation)?)
-            }
+            (
+                Self::PerRow {
+                    node,
+                    is_expectation,
+                    read,
+                },
+                Some(row),
+            ) => read(&fill::with_row(node, row, *is_expectation)?),
             (Self::PerRow { node, read, .. }, None) => read(node),
         }
     }
@@ -62,7 +71,11 @@ impl<'a> Planner<'a> {
         read: impl Fn(&Node) -> Result<T, Problem> + 'a,
     ) -> Result<Part<'a, T>, Problem> {
         match self.has_dataset && !fill::columns_of(&node).is_empty() {
-            true => Ok(Part::PerRow { node, is_expectation, read: Box::new(read) }),
+            true => Ok(Part::PerRow {
+                node,
+                is_expectation,
+                read: Box::new(read),
+            }),
             false => read(&node).map(Part::Fixed),
         }
     }
@@ -74,23 +87,42 @@ impl<'a> Planner<'a> {
                 Some(threshold) => check.held_to(threshold.clone()),
                 None => check,
             };
-            Ok(read_checks(node, self.source)?.into_iter().map(held).map(Rc::new).collect())
+            Ok(read_checks(node, self.source)?
+                .into_iter()
+                .map(held)
+                .map(Rc::new)
+                .collect())
         };
         if !self.has_dataset || expect.entries().is_empty() {
             return Ok(vec![Part::Fixed(read(expect)?)]);
         }
-        let commands =
-            expect.get("script").into_iter().flat_map(Node::items).filter_map(|script| script.get("command"));
-        if let Some(line) =
-            commands.into_iter().find(|command| command.text().is_some() && !fill::columns_of(command).is_empty())
+        let commands = expect
+            .get("script")
+            .into_iter()
+            .flat_map(Node::items)
+            .filter_map(|script| script.get("command"));
+        if let Some(line) = commands
+            .into_iter()
+            .find(|command| command.text().is_some() && !fill::columns_of(command).is_empty())
         {
             return Err(
                 line.problem("write a `command` with placeholders as a list, so that each cell stays one argument")
             );
         }
-        let group = |key: &str| if Expect::TOOLS_OPTIONS.contains(&key) { "tools".to_owned() } else { key.to_owned() };
-        let leaders = expect.entries().iter().filter(|(key, _)| group(key) == *key || expect.get("tools").is_none());
-        leaders.map(|(leader, _)| self.part(expect.only(|key| group(key) == group(leader)), true, read)).collect()
+        let group = |key: &str| {
+            if Expect::TOOLS_OPTIONS.contains(&key) {
+                "tools".to_owned()
+            } else {
+                key.to_owned()
+            }
+        };
+        let leaders = expect
+            .entries()
+            .iter()
+            .filter(|(key, _)| group(key) == *key || expect.get("tools").is_none());
+        leaders
+            .map(|(leader, _)| self.part(expect.only(|key| group(key) == group(leader)), true, read))
+            .collect()
     }
 
     fn step(&'a self, turn: &Node, is_first: bool) -> Result<PlannedStep<'a>, Problem> {
@@ -100,11 +132,17 @@ impl<'a> Planner<'a> {
             })?,
             (None, Some(approve)) if is_first => return Err(approve.problem("the first turn has nothing to approve")),
             (None, Some(approve)) => self.part(approve.clone(), false, |node| {
-                node.parse().map(Input::Approve).map_err(|problem| problem.under("approve"))
+                node.parse()
+                    .map(Input::Approve)
+                    .map_err(|problem| problem.under("approve"))
             })?,
             _ => return Err(turn.problem("a turn has either `user` or `approve`")),
         };
-        Ok(PlannedStep { input, expect: self.expect(turn.get("expect"))?, line: turn.line })
+        Ok(PlannedStep {
+            input,
+            expect: self.expect(turn.get("expect"))?,
+            line: turn.line,
+        })
     }
 
     pub fn plan(&'a self, node: &Node) -> Result<Plan<'a>, Problem> {
@@ -123,12 +161,24 @@ impl<'a> Planner<'a> {
                     .map_err(|problem| problem.under(key))
                     .map(Option::unwrap_or_default)
             };
-            Ok(Rc::new(Setup { state: map("state")?, tool_results: map("tool_results")?, app: None }))
+            Ok(Rc::new(Setup {
+                state: map("state")?,
+                tool_results: map("tool_results")?,
+                app: None,
+            }))
         };
         let read_user = |node: &Node| node.parse().map(|Short(user)| user);
         Ok(Plan {
-            setup: self.part(node.only(|key| ["state", "tool_results"].contains(&key)), false, read_setup)?,
-            steps: turns.iter().enumerate().map(|(at, turn)| self.step(turn, at == 0)).collect::<Result<_, _>>()?,
+            setup: self.part(
+                node.only(|key| ["state", "tool_results"].contains(&key)),
+                false,
+                read_setup,
+            )?,
+            steps: turns
+                .iter()
+                .enumerate()
+                .map(|(at, turn)| self.step(turn, at == 0))
+                .collect::<Result<_, _>>()?,
             simulated_user: node
                 .get("simulated_user")
                 .map(|user| self.part(user.clone(), false, read_user))
@@ -147,14 +197,20 @@ impl Plan<'_> {
         suite_checks: &Rc<[Rc<Check>]>,
     ) -> Result<Case, Problem> {
         let checks = |parts: &[Part<Checks>]| {
-            parts.iter().try_fold(Checks::with_capacity(parts.len()), |mut all, part| {
-                all.extend(part.for_row(row)?);
-                Ok::<_, Problem>(all)
-            })
+            parts
+                .iter()
+                .try_fold(Checks::with_capacity(parts.len()), |mut all, part| {
+                    all.extend(part.for_row(row)?);
+                    Ok::<_, Problem>(all)
+                })
         };
         let own = checks(&self.expect)?;
         let (dialogue, every_turn, whole) = match &self.simulated_user {
-            Some(user) => (Dialogue::Simulated(user.for_row(row)?.into()), suite_checks.clone(), own),
+            Some(user) => (
+                Dialogue::Simulated(user.for_row(row)?.into()),
+                suite_checks.clone(),
+                own,
+            ),
             None => {
                 let mut steps = Vec::with_capacity(self.steps.len());
                 for PlannedStep { input, expect, line } in &self.steps {
@@ -173,6 +229,13 @@ impl Plan<'_> {
                 (Dialogue::Scripted(steps), every_turn, Vec::new())
             }
         };
-        Ok(Case::new(id, scenario.clone(), self.setup.for_row(row)?, dialogue, every_turn, whole))
+        Ok(Case::new(
+            id,
+            scenario.clone(),
+            self.setup.for_row(row)?,
+            dialogue,
+            every_turn,
+            whole,
+        ))
     }
 }

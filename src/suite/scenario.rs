@@ -72,7 +72,11 @@ pub fn read_checks(node: &Node, source: &Source) -> Result<Vec<Check>, Problem> 
         if value.is_null() {
             return Err(value.problem(format!(
                 "`{key}` has no value{}",
-                if key == "tools" { "; `tools: []` means no call" } else { "" }
+                if key == "tools" {
+                    "; `tools: []` means no call"
+                } else {
+                    ""
+                }
             )));
         }
         if Expect::TOOLS_OPTIONS.contains(&key.as_str()) && node.get("tools").is_none() {
@@ -87,15 +91,22 @@ pub fn load(source: &Source, tree: &Node, suite_checks: &Rc<[Rc<Check>]>, cases:
     if matches!(&tree.data, Data::List(items) if items.is_empty()) {
         return Err(source.error(tree.problem("the file holds no scenario")));
     }
-    tree.items().iter().try_for_each(|node| load_one(source, node, suite_checks, cases))
+    tree.items()
+        .iter()
+        .try_for_each(|node| load_one(source, node, suite_checks, cases))
 }
 
 fn load_one(source: &Source, node: &Node, suite_checks: &Rc<[Rc<Check>]>, cases: &mut Vec<Case>) -> Result<()> {
     let located = |problem| source.error(problem);
     let at_key = |key: &str, message: String| source.error(node.get(key).unwrap_or(node).problem(message));
     let file: ScenarioFile = node.parse().map_err(located)?;
-    let id = checked_id(&file.id)
-        .and_then(|id| if id.contains('/') { Err("a scenario's id cannot hold `/`".into()) } else { Ok(id) });
+    let id = checked_id(&file.id).and_then(|id| {
+        if id.contains('/') {
+            Err("a scenario's id cannot hold `/`".into())
+        } else {
+            Ok(id)
+        }
+    });
     let scenario = Rc::new(Scenario {
         id: id.map_err(|message| at_key("id", message))?,
         tags: file.tags,
@@ -103,7 +114,11 @@ fn load_one(source: &Source, node: &Node, suite_checks: &Rc<[Rc<Check>]>, cases:
         location: source.at(node.line),
     });
     let threshold = |(name, min): (String, Rate)| {
-        Rc::new(Threshold { name, min: min.get(), location: source.at(node.get("thresholds").unwrap_or(node).line) })
+        Rc::new(Threshold {
+            name,
+            min: min.get(),
+            location: source.at(node.get("thresholds").unwrap_or(node).line),
+        })
     };
     let planner = Planner {
         source,
@@ -114,26 +129,42 @@ fn load_one(source: &Source, node: &Node, suite_checks: &Rc<[Rc<Check>]>, cases:
 
     let first = cases.len();
     match &file.dataset {
-        None => cases.push(plan.case(scenario.id.clone(), &scenario, None, suite_checks).map_err(located)?),
+        None => cases.push(
+            plan.case(scenario.id.clone(), &scenario, None, suite_checks)
+                .map_err(located)?,
+        ),
         Some(path) => {
             let body = node.only(|key| key != "description");
             let (dataset, columns) = (Source::new(&source.folder().join(path)), fill::columns_of(&body));
             if columns.is_empty() {
-                return Err(at_key("dataset", "the scenario has a dataset, but no {{ column }} placeholder".into()));
+                return Err(at_key(
+                    "dataset",
+                    "the scenario has a dataset, but no {{ column }} placeholder".into(),
+                ));
             }
             if !dataset.path.is_file() {
                 return Err(at_key("dataset", format!("there is no file {}", dataset.name)));
             }
             let mut lines = HashMap::new();
             dataset::for_each_row(&dataset, &columns, |row| {
-                let row_id = row.id.as_deref().map_or_else(|| Ok((cases.len() - first + 1).to_string()), checked_id);
+                let row_id = row
+                    .id
+                    .as_deref()
+                    .map_or_else(|| Ok((cases.len() - first + 1).to_string()), checked_id);
                 let row_id = row_id.map_err(|message| anyhow!("{}: {message}", dataset.at(row.line)))?;
                 if let Some(earlier) = row.id.as_ref().and_then(|_| lines.insert(row_id.clone(), row.line)) {
-                    bail!("{}: the id `{row_id}` is already used on line {earlier}", dataset.at(row.line));
+                    bail!(
+                        "{}: the id `{row_id}` is already used on line {earlier}",
+                        dataset.at(row.line)
+                    );
                 }
                 let case = plan.case(format!("{}/{row_id}", scenario.id), &scenario, Some(&row), suite_checks);
                 cases.push(case.map_err(|problem| {
-                    anyhow!("{}: {problem} (in {})", dataset.at(row.line), source.at(problem.line.unwrap_or(node.line)))
+                    anyhow!(
+                        "{}: {problem} (in {})",
+                        dataset.at(row.line),
+                        source.at(problem.line.unwrap_or(node.line))
+                    )
                 })?);
                 super::within_sample_limit(cases.len())
             })?;
@@ -147,7 +178,11 @@ fn load_one(source: &Source, node: &Node, suite_checks: &Rc<[Rc<Check>]>, cases:
         .filter(|check| !suite_checks.iter().any(|shared| Rc::ptr_eq(shared, check)))
         .map(|check| check.score().into())
         .collect();
-    match planner.thresholds.iter().find(|threshold| !scores.contains(&threshold.name)) {
+    match planner
+        .thresholds
+        .iter()
+        .find(|threshold| !scores.contains(&threshold.name))
+    {
         Some(unused) => Err(at_key(
             "thresholds",
             format!(

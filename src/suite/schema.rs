@@ -12,15 +12,30 @@ pub fn suite() -> Value {
     let mut schema = generate::<SuiteFile>();
     // Each type of agent takes the shared keys beside its own, and no others.
     if let Some(Value::Object(agent)) = schema.pointer_mut("/definitions/AgentSettings") {
-        let shared = agent.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
+        let shared = agent
+            .get("properties")
+            .and_then(Value::as_object)
+            .cloned()
+            .unwrap_or_default();
         let types = agent.remove("oneOf").unwrap_or_default();
         let with_shared = |mut kind: Value| {
-            shared.iter().for_each(|(key, property)| kind["properties"][key] = property.clone());
+            shared
+                .iter()
+                .for_each(|(key, property)| kind["properties"][key] = property.clone());
             kind["additionalProperties"] = false.into();
             kind
         };
         agent.clear();
-        agent.insert("oneOf".into(), types.as_array().into_iter().flatten().cloned().map(with_shared).collect());
+        agent.insert(
+            "oneOf".into(),
+            types
+                .as_array()
+                .into_iter()
+                .flatten()
+                .cloned()
+                .map(with_shared)
+                .collect(),
+        );
     }
     schema
 }
@@ -40,9 +55,15 @@ fn generate<T: JsonSchema>() -> Value {
 
 /// Any scalar can be text, and text with a placeholder or variable can stand for any scalar.
 fn accept_what_the_reader_does(schema: &mut Schema) {
-    let is_scalar = ["string", "number", "integer", "boolean"].iter().any(|name| has_type(schema.as_value(), name));
+    let is_scalar = ["string", "number", "integer", "boolean"]
+        .iter()
+        .any(|name| has_type(schema.as_value(), name));
     if is_scalar && schema.get("enum").is_none() && schema.get("const").is_none() {
-        let others: &[&str] = if has_type(schema.as_value(), "string") { &["number", "boolean"] } else { &["string"] };
+        let others: &[&str] = if has_type(schema.as_value(), "string") {
+            &["number", "boolean"]
+        } else {
+            &["string"]
+        };
         let mut types = schema
             .remove("type")
             .map(|types| types.as_array().cloned().unwrap_or_else(|| vec![types]))
@@ -69,5 +90,8 @@ fn allow_single_items(schema: &mut Value) {
 }
 
 fn has_type(schema: &Value, name: &str) -> bool {
-    schema["type"] == name || schema["type"].as_array().is_some_and(|types| types.iter().any(|known| known == name))
+    schema["type"] == name
+        || schema["type"]
+            .as_array()
+            .is_some_and(|types| types.iter().any(|known| known == name))
 }

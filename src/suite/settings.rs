@@ -85,7 +85,10 @@ impl TryFrom<String> for Increase {
         let share = text.strip_suffix('%').map_or_else(|| text.parse().ok(), from_percent);
         // A bare 20 is far more likely to mean 20% than 2000%.
         let is_plain = |share: &f64| share.is_finite() && *share >= 0.0 && (*share <= 2.0 || text.ends_with('%'));
-        share.filter(is_plain).map(Self).ok_or_else(|| format!("`{text}` is not a share; write 0.2 or 20%"))
+        share
+            .filter(is_plain)
+            .map(Self)
+            .ok_or_else(|| format!("`{text}` is not a share; write 0.2 or 20%"))
     }
 }
 
@@ -146,14 +149,31 @@ pub fn read_agent(node: &Node) -> Result<AgentSettings, Problem> {
     let is_shared = |key: &str| Connection::KEYS.contains(&key);
     // These come first, so that credentials are known before any message is printed.
     let connection: Connection = node.only(is_shared).parse()?;
-    connection.env.iter().for_each(|(name, value)| crate::privacy::remember_if_credential(name, value));
+    connection
+        .env
+        .iter()
+        .for_each(|(name, value)| crate::privacy::remember_if_credential(name, value));
     let Some(kind) = node.get("type").or(node.text().map(|_| node)) else {
-        let near = node.entries().iter().find(|(key, _)| strsim::damerau_levenshtein(&key.to_lowercase(), "type") <= 1);
+        let near = node
+            .entries()
+            .iter()
+            .find(|(key, _)| strsim::damerau_levenshtein(&key.to_lowercase(), "type") <= 1);
         return Err(near.map_or(node.problem("`agent` needs a `type`"), |(key, value)| {
             value.problem(format!("unknown key `{key}`; did you mean `type`?"))
         }));
     };
-    let own = Node { line: kind.line, ..node.only(|key| key != "type" && !is_shared(key)) };
-    let tagged = Node { line: node.line, data: Data::Map(vec![(kind.text().unwrap_or_default().to_lowercase(), own)]) };
-    Ok(AgentSettings { kind: tagged.parse().map_err(|problem| problem.also_knowing(Connection::KEYS))?, connection })
+    let own = Node {
+        line: kind.line,
+        ..node.only(|key| key != "type" && !is_shared(key))
+    };
+    let tagged = Node {
+        line: node.line,
+        data: Data::Map(vec![(kind.text().unwrap_or_default().to_lowercase(), own)]),
+    };
+    Ok(AgentSettings {
+        kind: tagged
+            .parse()
+            .map_err(|problem| problem.also_knowing(Connection::KEYS))?,
+        connection,
+    })
 }

@@ -8,24 +8,40 @@ use crate::results::{Results, Row};
 
 /// On everything. Resource attributes would not do, since Prometheus keeps them off the series.
 pub fn identity(run: &Results) -> Vec<KeyValue> {
-    vec![text("eval.run.id", &run.run_id), text("agentops.eval.execution_id", &run.execution_id.to_string())]
+    vec![
+        text("eval.run.id", &run.run_id),
+        text("agentops.eval.execution_id", &run.execution_id.to_string()),
+    ]
 }
 
 /// On the run's own span and gauges.
 pub fn of_run(run: &Results) -> Vec<KeyValue> {
     let mut attributes = identity(run);
-    attributes
-        .extend([text("agentops.eval.evalset", &run.evalset.id), text("agentops.eval.transport", &run.transport)]);
+    attributes.extend([
+        text("agentops.eval.evalset", &run.evalset.id),
+        text("agentops.eval.transport", &run.transport),
+    ]);
     attributes.extend(known([
         ("gen_ai.request.model", run.model.name.as_deref()),
         ("agentops.source.revision", run.source.revision.as_deref()),
     ]));
-    attributes.extend(run.source.dirty.map(|dirty| KeyValue::new("agentops.source.dirty", dirty)));
+    attributes.extend(
+        run.source
+            .dirty
+            .map(|dirty| KeyValue::new("agentops.source.dirty", dirty)),
+    );
     attributes
 }
 
 pub fn of_sample(identity: &[KeyValue], row: &Row) -> Vec<KeyValue> {
-    [identity, &[text("agentops.eval.case_id", &row.id), count("agentops.eval.sample", row.sample)]].concat()
+    [
+        identity,
+        &[
+            text("agentops.eval.case_id", &row.id),
+            count("agentops.eval.sample", row.sample),
+        ],
+    ]
+    .concat()
 }
 
 pub fn of_score(sample: &[KeyValue], name: &str) -> Vec<KeyValue> {
@@ -43,12 +59,23 @@ pub fn count(key: &'static str, value: impl TryInto<i64>) -> KeyValue {
 
 /// Leaves out what has no value.
 pub fn known<const N: usize>(pairs: [(&'static str, Option<&str>); N]) -> impl Iterator<Item = KeyValue> {
-    pairs.into_iter().filter_map(|(key, value)| Some(text(key, value.filter(|value| !value.is_empty())?)))
+    pairs
+        .into_iter()
+        .filter_map(|(key, value)| Some(text(key, value.filter(|value| !value.is_empty())?)))
 }
 
 /// At least the bytes that `attributes` take in a request.
 pub fn size(attributes: &[KeyValue]) -> usize {
     const FRAMING: usize = 20;
-    let length = |value: &Value| if let Value::String(text) = value { text.as_str().len() } else { 0 };
-    attributes.iter().map(|pair| pair.key.as_str().len() + length(&pair.value) + FRAMING).sum()
+    let length = |value: &Value| {
+        if let Value::String(text) = value {
+            text.as_str().len()
+        } else {
+            0
+        }
+    };
+    attributes
+        .iter()
+        .map(|pair| pair.key.as_str().len() + length(&pair.value) + FRAMING)
+        .sum()
 }

@@ -12,8 +12,14 @@ pub fn of_case(record: &Record) -> impl Iterator<Item = KeyValue> {
     let turns = || record.conversation.all_turns();
     exported([
         ("input.value", turns().next().map(input).unwrap_or_default()),
-        ("output.value", turns().last().map(Turn::answer).unwrap_or_default().into()),
-        ("agentops.eval.error.detail", record.fault().map(|fault| fault.detail.clone()).unwrap_or_default()),
+        (
+            "output.value",
+            turns().last().map(Turn::answer).unwrap_or_default().into(),
+        ),
+        (
+            "agentops.eval.error.detail",
+            record.fault().map(|fault| fault.detail.clone()).unwrap_or_default(),
+        ),
     ])
 }
 
@@ -31,7 +37,10 @@ pub fn of_turn(turn: &Turn) -> impl Iterator<Item = KeyValue> {
 
 /// Expected beside actual, or the judge's reasons for a pass.
 pub fn of_score(record: &Record, score: &str) -> impl Iterator<Item = KeyValue> {
-    let misses = record.failures().filter(|(failure, _)| failure.score == score).map(|(_, miss)| miss);
+    let misses = record
+        .failures()
+        .filter(|(failure, _)| failure.score == score)
+        .map(|(_, miss)| miss);
     let mut explanation =
         lines(misses.map(|miss| format!("expected: {}\nactual: {}\n{}", miss.expected, miss.actual, miss.note)));
     if explanation.is_empty() && score == judge::SCORE {
@@ -41,8 +50,13 @@ pub fn of_score(record: &Record, score: &str) -> impl Iterator<Item = KeyValue> 
 }
 
 fn input(turn: &Turn) -> String {
-    let further =
-        turn.events.iter().filter_map(|event| if let Event::User(text) = event { Some(&**text) } else { None });
+    let further = turn.events.iter().filter_map(|event| {
+        if let Event::User(text) = event {
+            Some(&**text)
+        } else {
+            None
+        }
+    });
     lines([turn.input.shown()].into_iter().chain(further).map(str::to_owned))
 }
 

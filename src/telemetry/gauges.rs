@@ -21,14 +21,31 @@ struct Gauge {
     description: &'static str,
 }
 
-const SCORE: Gauge = Gauge { name: "agentops.eval.score", unit: "1", description: "A sample's score, from 0 to 1" };
-const CASE_PASSED: Gauge =
-    Gauge { name: "agentops.eval.case.passed", unit: "1", description: "1 if the sample passed, else 0" };
-const TOKENS: Gauge = Gauge { name: "agentops.eval.tokens", unit: "{token}", description: "The tokens a sample used" };
-const MODEL_CALLS: Gauge =
-    Gauge { name: "agentops.eval.model_calls", unit: "{call}", description: "The model calls a sample made" };
-const RUN_PASSED: Gauge =
-    Gauge { name: "agentops.eval.run.passed", unit: "1", description: "1 if the run's verdict is pass, else 0" };
+const SCORE: Gauge = Gauge {
+    name: "agentops.eval.score",
+    unit: "1",
+    description: "A sample's score, from 0 to 1",
+};
+const CASE_PASSED: Gauge = Gauge {
+    name: "agentops.eval.case.passed",
+    unit: "1",
+    description: "1 if the sample passed, else 0",
+};
+const TOKENS: Gauge = Gauge {
+    name: "agentops.eval.tokens",
+    unit: "{token}",
+    description: "The tokens a sample used",
+};
+const MODEL_CALLS: Gauge = Gauge {
+    name: "agentops.eval.model_calls",
+    unit: "{call}",
+    description: "The model calls a sample made",
+};
+const RUN_PASSED: Gauge = Gauge {
+    name: "agentops.eval.run.passed",
+    unit: "1",
+    description: "1 if the run's verdict is pass, else 0",
+};
 const MISSING: Gauge = Gauge {
     name: "agentops.eval.run.missing_samples",
     unit: "{sample}",
@@ -68,7 +85,10 @@ pub fn of_samples(run: &Results) -> impl Iterator<Item = Point> {
 pub fn of_run(run: &Results) -> Vec<Point> {
     // A pass rate is over the expected samples, so a backend must know of those that have no point.
     let missing = Some(run.summary.missing as u64).filter(|missing| *missing > 0);
-    let counts = [(&MISSING, missing), (&RUN_PASSED, Some(u64::from(run.verdict == Verdict::Pass)))];
+    let counts = [
+        (&MISSING, missing),
+        (&RUN_PASSED, Some(u64::from(run.verdict == Verdict::Pass))),
+    ];
     reported(counts, &attributes::of_run(run)).collect()
 }
 
@@ -76,18 +96,34 @@ fn reported<const N: usize>(
     counts: [(&'static Gauge, Option<u64>); N],
     attributes: &[KeyValue],
 ) -> impl Iterator<Item = Point> {
-    counts
-        .into_iter()
-        .filter_map(|(gauge, count)| Some(Point { gauge, value: count? as f64, attributes: attributes.into() }))
+    counts.into_iter().filter_map(|(gauge, count)| {
+        Some(Point {
+            gauge,
+            value: count? as f64,
+            attributes: attributes.into(),
+        })
+    })
 }
 
 /// Each batch gets a provider of its own. A lasting one would count earlier batches toward its limit on points.
 pub fn collect(points: &[Point], resource: &Resource) -> Result<ResourceMetrics> {
     let reader = SharedReader::default();
-    let provider = SdkMeterProvider::builder().with_resource(resource.clone()).with_reader(reader.clone()).build();
+    let provider = SdkMeterProvider::builder()
+        .with_resource(resource.clone())
+        .with_reader(reader.clone())
+        .build();
     let meter = provider.meter_with_scope(scope());
-    for Gauge { name, unit, description } in [SCORE, CASE_PASSED, TOKENS, MODEL_CALLS, MISSING, RUN_PASSED] {
-        let gauge = meter.f64_gauge(name).with_unit(unit).with_description(description).build();
+    for Gauge {
+        name,
+        unit,
+        description,
+    } in [SCORE, CASE_PASSED, TOKENS, MODEL_CALLS, MISSING, RUN_PASSED]
+    {
+        let gauge = meter
+            .f64_gauge(name)
+            .with_unit(unit)
+            .with_description(description)
+            .build();
         for point in points.iter().filter(|point| point.gauge.name == name) {
             gauge.record(point.value, &point.attributes);
         }

@@ -66,7 +66,11 @@ impl Link {
             .with_shared_http_client(self.clone())
             .with_timeout(self.timeout)
             .with_retry_policy(RetryPolicy::recommended().with_max_retries(RETRIES));
-        if self.gzip { builder.with_compression(Compression::Gzip) } else { builder }
+        if self.gzip {
+            builder.with_compression(Compression::Gzip)
+        } else {
+            builder
+        }
     }
 
     /// Waits for the export of one batch, and names the cause if it fails.
@@ -86,22 +90,39 @@ impl Link {
     }
 
     async fn carry(&self, message: Bytes) -> Result<(), Refusal> {
-        let post = self.protocol.request(&self.client, self.url.clone(), self.signal, message, self.gzip);
-        let response = post.headers(self.headers.clone()).send().await.map_err(|error| match error.is_connect() {
-            true => self.unanswered(format!("cannot connect: {}", root_cause(&error))),
-            false => self.broken(&error),
-        })?;
+        let post = self
+            .protocol
+            .request(&self.client, self.url.clone(), self.signal, message, self.gzip);
+        let response = post
+            .headers(self.headers.clone())
+            .send()
+            .await
+            .map_err(|error| match error.is_connect() {
+                true => self.unanswered(format!("cannot connect: {}", root_cause(&error))),
+                false => self.broken(&error),
+            })?;
         let (head, body) = Response::<Body>::from(response).into_parts();
-        let body = Limited::new(body, MAX_REPLY_BYTES).collect().await.map_err(|error| self.broken(&*error))?;
+        let body = Limited::new(body, MAX_REPLY_BYTES)
+            .collect()
+            .await
+            .map_err(|error| self.broken(&*error))?;
         self.protocol.check(self.signal, &head, body)
     }
 
     fn broken(&self, error: &(dyn std::error::Error + 'static)) -> Refusal {
-        self.unanswered(format!("no OTLP reply came: {}; {}", root_cause(error), self.protocol.wrong_port()))
+        self.unanswered(format!(
+            "no OTLP reply came: {}; {}",
+            root_cause(error),
+            self.protocol.wrong_port()
+        ))
     }
 
     fn unanswered(&self, cause: String) -> Refusal {
-        let retry = if self.failures().len() + 1 < CONNECTION_ATTEMPTS { Retry::Soon } else { Retry::Never };
+        let retry = if self.failures().len() + 1 < CONNECTION_ATTEMPTS {
+            Retry::Soon
+        } else {
+            Retry::Never
+        };
         Refusal { cause, retry }
     }
 }
@@ -117,7 +138,9 @@ impl HttpClient for Link {
             response = match retry {
                 Retry::Never => response.status(StatusCode::BAD_REQUEST),
                 Retry::Soon => response.status(StatusCode::SERVICE_UNAVAILABLE),
-                Retry::After(delay) => response.status(StatusCode::TOO_MANY_REQUESTS).header(RETRY_AFTER, delay),
+                Retry::After(delay) => response
+                    .status(StatusCode::TOO_MANY_REQUESTS)
+                    .header(RETRY_AFTER, delay),
             };
         }
         Ok(response.body(Bytes::new())?)

@@ -85,9 +85,14 @@ impl Target {
     }
 
     async fn export_spans(&self, run: &Results, recording: Option<&mut Recording>, sent: &mut usize) -> Result<()> {
-        let mut exporter =
-            self.link.as_ref().map(|link| link.equip(SpanExporter::builder().with_http()).build()).transpose()?;
-        exporter.iter_mut().for_each(|exporter| exporter.set_resource(&self.resource));
+        let mut exporter = self
+            .link
+            .as_ref()
+            .map(|link| link.equip(SpanExporter::builder().with_http()).build())
+            .transpose()?;
+        exporter
+            .iter_mut()
+            .for_each(|exporter| exporter.set_resource(&self.resource));
         for batch in batches(spans::of(run, recording), |span| span.as_ref().map_or(0, spans::size)) {
             let batch = batch.into_iter().collect::<Result<Vec<_>>>()?;
             let count = batch.len();
@@ -104,8 +109,11 @@ impl Target {
     }
 
     async fn export_gauges(&self, run: &Results, sent: &mut usize) -> Result<()> {
-        let exporter =
-            self.link.as_ref().map(|link| link.equip(MetricExporter::builder().with_http()).build()).transpose()?;
+        let exporter = self
+            .link
+            .as_ref()
+            .map(|link| link.equip(MetricExporter::builder().with_http()).build())
+            .transpose()?;
         // The verdict goes last and in a request of its own, so that it marks a whole export.
         for batch in batches(gauges::of_samples(run), gauges::Point::size).chain([gauges::of_run(run)]) {
             let metrics = gauges::collect(&batch, &self.resource)?;
@@ -120,7 +128,9 @@ impl Target {
 }
 
 fn scope() -> InstrumentationScope {
-    InstrumentationScope::builder(env!("CARGO_PKG_NAME")).with_version(env!("CARGO_PKG_VERSION")).build()
+    InstrumentationScope::builder(env!("CARGO_PKG_NAME"))
+        .with_version(env!("CARGO_PKG_VERSION"))
+        .build()
 }
 
 fn batches<T>(items: impl Iterator<Item = T>, size: impl Fn(&T) -> usize) -> impl Iterator<Item = Vec<T>> {
@@ -132,7 +142,13 @@ fn batches<T>(items: impl Iterator<Item = T>, size: impl Fn(&T) -> usize) -> imp
             bytes += size(item);
             bytes <= BATCH_BYTES
         };
-        Some([first].into_iter().chain(from_fn(|| items.next_if(&mut fits))).take(BATCH_ITEMS).collect())
+        Some(
+            [first]
+                .into_iter()
+                .chain(from_fn(|| items.next_if(&mut fits)))
+                .take(BATCH_ITEMS)
+                .collect(),
+        )
     })
 }
 

@@ -40,9 +40,16 @@ enum Exporter {
 impl Settings {
     pub fn from_env() -> Result<Self> {
         let disabled = read("SDK_DISABLED", |text| one_of(text, &[("true", true), ("false", false)]))?;
-        let exporters = [("otlp", Exporter::Otlp), ("console", Exporter::Console), ("none", Exporter::None)];
+        let exporters = [
+            ("otlp", Exporter::Otlp),
+            ("console", Exporter::Console),
+            ("none", Exporter::None),
+        ];
         let mut targets = Vec::new();
-        for signal in [Signal::Traces, Signal::Metrics].into_iter().filter(|_| disabled != Some(true)) {
+        for signal in [Signal::Traces, Signal::Metrics]
+            .into_iter()
+            .filter(|_| disabled != Some(true))
+        {
             let name = format!("{}_EXPORTER", signal.name().to_uppercase());
             let link = match read(&name, |text| one_of(text, &exporters))?.unwrap_or(Exporter::Otlp) {
                 Exporter::None => continue,
@@ -52,17 +59,27 @@ impl Settings {
                     link => link.map(Arc::new),
                 },
             };
-            targets.push(Target { signal, link, resource: resource()? });
+            targets.push(Target {
+                signal,
+                link,
+                resource: resource()?,
+            });
         }
         let has_traces = targets.iter().any(|target| target.signal == Signal::Traces);
-        Ok(Self { targets, wants_content: Content::for_export()? == Content::Exported && has_traces })
+        Ok(Self {
+            targets,
+            wants_content: Content::for_export()? == Content::Exported && has_traces,
+        })
     }
 }
 
 /// Parses `EVAL_OTEL_{name}` if it is set.
 fn read<T>(name: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
     let name = format!("EVAL_OTEL_{name}");
-    variable(&name).filter(|text| !text.trim().is_empty()).map(|text| parse(text.trim()).context(name)).transpose()
+    variable(&name)
+        .filter(|text| !text.trim().is_empty())
+        .map(|text| parse(text.trim()).context(name))
+        .transpose()
 }
 
 fn own_name(signal: Signal, name: &str) -> String {
@@ -78,7 +95,10 @@ fn otlp<T>(signal: Signal, name: &str, parse: impl Fn(&str) -> Result<T>) -> Res
 }
 
 fn one_of<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T> {
-    let chosen = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)).map(|(_, value)| *value);
+    let chosen = choices
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(text))
+        .map(|(_, value)| *value);
     chosen.with_context(|| {
         let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
         format!("`{text}` is not one of {}", names.join(", "))
@@ -87,8 +107,14 @@ fn one_of<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T> {
 
 /// `None` when the signal has no endpoint.
 fn link(signal: Signal) -> Result<Option<Link>> {
-    let address = |text: &str| Address::try_from(text.to_owned()).map_err(anyhow::Error::msg)?.resolve(None);
-    let Some(mut url) = otlp(signal, "ENDPOINT", address)? else { return Ok(None) };
+    let address = |text: &str| {
+        Address::try_from(text.to_owned())
+            .map_err(anyhow::Error::msg)?
+            .resolve(None)
+    };
+    let Some(mut url) = otlp(signal, "ENDPOINT", address)? else {
+        return Ok(None);
+    };
     let protocols = [("http/protobuf", Protocol::Http), ("grpc", Protocol::Grpc)];
     let protocol = otlp(signal, "PROTOCOL", |text| one_of(text, &protocols))?.unwrap_or(Protocol::Http);
     // A signal's own endpoint is whole as it stands.
@@ -106,7 +132,9 @@ fn link(signal: Signal) -> Result<Option<Link>> {
         url,
         headers: otlp(signal, "HEADERS", headers)?.unwrap_or_default(),
         timeout: otlp(signal, "TIMEOUT", milliseconds)?.unwrap_or(DEFAULT_TIMEOUT),
-        gzip: otlp(signal, "COMPRESSION", |text| one_of(text, &[("gzip", true), ("none", false)]))? == Some(true),
+        gzip: otlp(signal, "COMPRESSION", |text| {
+            one_of(text, &[("gzip", true), ("none", false)])
+        })? == Some(true),
         failures: Default::default(),
     }))
 }
@@ -125,14 +153,19 @@ fn client(signal: Signal, protocol: Protocol, url: &Url) -> Result<Client> {
     if let Some(authorities) = otlp(signal, "CERTIFICATE", certificates)? {
         builder = builder.tls_certs_only(authorities);
     }
-    let identity = [otlp(signal, "CLIENT_CERTIFICATE", file)?, otlp(signal, "CLIENT_KEY", file)?];
+    let identity = [
+        otlp(signal, "CLIENT_CERTIFICATE", file)?,
+        otlp(signal, "CLIENT_KEY", file)?,
+    ];
     if identity.iter().any(Option::is_some) {
         let identity = Identity::from_pem(&identity.map(Option::unwrap_or_default).join(&b'\n')).ok();
         builder = builder.identity(identity.context(
             "EVAL_OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and _CLIENT_KEY must name a PEM certificate and its key",
         )?);
     }
-    builder.build().or_else(|error| bail!("cannot set up TLS for the export: {}", root_cause(&error)))
+    builder
+        .build()
+        .or_else(|error| bail!("cannot set up TLS for the export: {}", root_cause(&error)))
 }
 
 /// `key=value,key=value`, with percent-encoded values. These may be credentials, so no error repeats them.
@@ -142,7 +175,10 @@ fn pairs(text: &str) -> Result<Vec<(&str, String)>> {
         .map(|(entry, number)| {
             let pair = entry.split_once('=').filter(|(key, _)| !key.trim().is_empty());
             let (key, value) = pair.with_context(|| format!("entry {number} is not `key=value`"))?;
-            Ok((key.trim(), percent_decode_str(value.trim()).decode_utf8_lossy().into_owned()))
+            Ok((
+                key.trim(),
+                percent_decode_str(value.trim()).decode_utf8_lossy().into_owned(),
+            ))
         })
         .collect()
 }
@@ -157,14 +193,20 @@ fn headers(text: &str) -> Result<HeaderMap> {
 }
 
 fn resource() -> Result<Resource> {
-    let attributes =
-        |text: &str| Ok(pairs(text)?.into_iter().map(|(key, value)| KeyValue::new(key.to_owned(), value)).collect());
+    let attributes = |text: &str| {
+        Ok(pairs(text)?
+            .into_iter()
+            .map(|(key, value)| KeyValue::new(key.to_owned(), value))
+            .collect())
+    };
     let given: Vec<KeyValue> = read("RESOURCE_ATTRIBUTES", attributes)?.unwrap_or_default();
     // Later attributes replace earlier ones.
     Ok(Resource::builder_empty()
         .with_detector(Box::new(TelemetryResourceDetector))
         .with_service_name(SERVICE)
         .with_attributes(given)
-        .with_attributes(read("SERVICE_NAME", |name| Ok(KeyValue::new("service.name", name.to_owned())))?)
+        .with_attributes(read("SERVICE_NAME", |name| {
+            Ok(KeyValue::new("service.name", name.to_owned()))
+        })?)
         .build())
 }

@@ -31,10 +31,17 @@ pub fn trace_id(run: &Results) -> TraceId {
 
 /// The root comes first, so that an export which breaks off still shows a tree.
 pub fn of(run: &Results, mut recording: Option<&mut Recording>) -> impl Iterator<Item = Result<SpanData>> {
-    let maker = Maker { run, identity: attributes::identity(run), scope: scope() };
+    let maker = Maker {
+        run,
+        identity: attributes::identity(run),
+        scope: scope(),
+    };
     let root = maker.run_span();
     let samples = run.cases.iter().chain(&run.extra_samples).flat_map(move |row| {
-        match recording.as_mut().map_or(Ok(None), |recording| recording.get(&row.id, row.sample)) {
+        match recording
+            .as_mut()
+            .map_or(Ok(None), |recording| recording.get(&row.id, row.sample))
+        {
             Ok(record) => maker.sample_spans(row, record.as_ref()).into_iter().map(Ok).collect(),
             Err(error) => vec![Err(error)],
         }
@@ -45,8 +52,16 @@ pub fn of(run: &Results, mut recording: Option<&mut Recording>) -> impl Iterator
 /// At least the bytes that `span` takes in a request.
 pub fn size(span: &SpanData) -> usize {
     const FIXED: usize = 128;
-    let status = if let Status::Error { description } = &span.status { description.len() } else { 0 };
-    let events: usize = span.events.iter().map(|event| FIXED + attributes::size(&event.attributes)).sum();
+    let status = if let Status::Error { description } = &span.status {
+        description.len()
+    } else {
+        0
+    };
+    let events: usize = span
+        .events
+        .iter()
+        .map(|event| FIXED + attributes::size(&event.attributes))
+        .sum();
     FIXED * (1 + span.links.len()) + status + events + attributes::size(&span.attributes)
 }
 
@@ -79,8 +94,12 @@ impl Maker<'_> {
             ("vcs.ref.head.name", run.source.branch.as_deref()),
             ("vcs.repository.url.full", run.source.repository.as_deref()),
         ]));
-        let labels = run.labels.iter().map(|(key, value)| (format!("agentops.eval.label.{key}"), value.clone()));
-        span.attributes.extend(labels.map(|(key, value)| KeyValue::new(key, value)));
+        let labels = run
+            .labels
+            .iter()
+            .map(|(key, value)| (format!("agentops.eval.label.{key}"), value.clone()));
+        span.attributes
+            .extend(labels.map(|(key, value)| KeyValue::new(key, value)));
         if run.verdict != Verdict::Pass {
             span.status = failed(run.reasons.iter().cloned());
         }
@@ -91,7 +110,10 @@ impl Maker<'_> {
         let mut sample = attributes::of_sample(&self.identity, row);
         sample.extend((row.sample > self.run.repeat).then(|| KeyValue::new("agentops.eval.extra_sample", true)));
         let context = self.context(&[&row.id, &row.sample.to_string()]);
-        let conversation = row.conversation_id.clone().unwrap_or_else(|| context.span_id().to_string());
+        let conversation = row
+            .conversation_id
+            .clone()
+            .unwrap_or_else(|| context.span_id().to_string());
         let in_conversation = [
             &sample[..],
             &[
@@ -137,17 +159,32 @@ impl Maker<'_> {
             ("agentops.eval.tokens", row.usage.total_tokens),
             ("agentops.eval.model_calls", row.usage.model_calls),
         ];
-        span.attributes.extend(usage.into_iter().filter_map(|(key, value)| Some(count(key, value?))));
-        span.attributes.extend(row.error.as_ref().map(|error| text("error.type", &serde_name(error.kind))));
+        span.attributes
+            .extend(usage.into_iter().filter_map(|(key, value)| Some(count(key, value?))));
+        span.attributes.extend(
+            row.error
+                .as_ref()
+                .map(|error| text("error.type", &serde_name(error.kind))),
+        );
         if !passed {
-            span.status = failed(row.failures.iter().map(describe).chain(row.error.iter().map(|e| e.message.clone())));
+            span.status = failed(
+                row.failures
+                    .iter()
+                    .map(describe)
+                    .chain(row.error.iter().map(|e| e.message.clone())),
+            );
         }
         if let Some(record) = record {
             span.attributes.extend(content::of_case(record));
             let mut turns = record.conversation.all_turns();
             for (number, turn) in (1..=TURNS_WITH_CONTENT).zip(&mut turns) {
-                let attributes = [count(TURN, number)].into_iter().chain(content::of_turn(turn)).collect();
-                span.events.events.push(Event::new(TURN, time(turn.started_at, 0), attributes, 0));
+                let attributes = [count(TURN, number)]
+                    .into_iter()
+                    .chain(content::of_turn(turn))
+                    .collect();
+                span.events
+                    .events
+                    .push(Event::new(TURN, time(turn.started_at, 0), attributes, 0));
             }
             span.events.dropped_count = turns.count() as u32;
         }
@@ -176,8 +213,11 @@ impl Maker<'_> {
         ];
         result.extend(record.into_iter().flat_map(|record| content::of_score(record, name)));
         // The convention asks for an event, but most backends search only a span's own attributes.
-        span.attributes.extend([KeyValue::new(KIND, "EVALUATOR")].into_iter().chain(result.clone()));
-        span.events.events.push(Event::new("gen_ai.evaluation.result", case.end_time, result, 0));
+        span.attributes
+            .extend([KeyValue::new(KIND, "EVALUATOR")].into_iter().chain(result.clone()));
+        span.events
+            .events
+            .push(Event::new("gen_ai.evaluation.result", case.end_time, result, 0));
         if !passed {
             span.status = failed(failures.map(describe));
         }
@@ -234,7 +274,10 @@ fn serde_name(value: impl Serialize) -> String {
 }
 
 fn describe(failure: &Failure) -> String {
-    format!("{}: {} ({}:{})", failure.check, failure.message, failure.file, failure.line)
+    format!(
+        "{}: {} ({}:{})",
+        failure.check, failure.message, failure.file, failure.line
+    )
 }
 
 /// `reasons` come from the results, which hold no conversation text.

@@ -44,7 +44,10 @@ pub enum Retry {
 
 impl From<String> for Refusal {
     fn from(cause: String) -> Self {
-        Self { cause, retry: Retry::Never }
+        Self {
+            cause,
+            retry: Retry::Never,
+        }
     }
 }
 
@@ -53,7 +56,10 @@ impl Protocol {
     pub fn request(self, client: &Client, mut url: Url, signal: Signal, message: Bytes, gzip: bool) -> RequestBuilder {
         let (request, encoding) = match self {
             Self::Http => (
-                client.post(url).header(CONTENT_TYPE, "application/x-protobuf").body(message),
+                client
+                    .post(url)
+                    .header(CONTENT_TYPE, "application/x-protobuf")
+                    .body(message),
                 CONTENT_ENCODING.as_str(),
             ),
             Self::Grpc => {
@@ -62,24 +68,46 @@ impl Protocol {
                     Signal::Metrics => "opentelemetry.proto.collector.metrics.v1.MetricsService/Export",
                 });
                 let frame = [&[u8::from(gzip)][..], &(message.len() as u32).to_be_bytes(), &message].concat();
-                (client.post(url).header(CONTENT_TYPE, GRPC).header(TE, "trailers").body(frame), "grpc-encoding")
+                (
+                    client
+                        .post(url)
+                        .header(CONTENT_TYPE, GRPC)
+                        .header(TE, "trailers")
+                        .body(frame),
+                    "grpc-encoding",
+                )
             }
         };
-        if gzip { request.header(encoding, "gzip") } else { request }
+        if gzip {
+            request.header(encoding, "gzip")
+        } else {
+            request
+        }
     }
 
     /// Whether the reply says that the whole batch was taken.
     pub fn check(self, signal: Signal, head: &Parts, body: Collected<Bytes>) -> Result<(), Refusal> {
-        let content_type = head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let content_type = head
+            .headers
+            .get(CONTENT_TYPE)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default();
         if content_type.starts_with(GRPC) != (self == Self::Grpc) {
             let refusal = http_refusal(head, "");
-            return Err(Refusal { cause: format!("{}; {}", refusal.cause, self.wrong_port()), ..refusal });
+            return Err(Refusal {
+                cause: format!("{}; {}", refusal.cause, self.wrong_port()),
+                ..refusal
+            });
         }
         let receipt = match self {
             Self::Http => http_receipt(head, content_type, body.to_bytes())?,
             Self::Grpc => grpc_receipt(head, body)?,
         };
-        let shown_type = if content_type.is_empty() { "no content type" } else { content_type };
+        let shown_type = if content_type.is_empty() {
+            "no content type"
+        } else {
+            content_type
+        };
         match receipt.ok_or_else(|| format!("the reply is not OTLP{}", quoted(shown_type)))? {
             Receipt { rejected: 0, message } if message.is_empty() => {}
             Receipt { rejected: 0, message } => tracing::warn!("the collector took all, and warns{}", quoted(&message)),
@@ -110,8 +138,14 @@ struct Receipt {
 impl Receipt {
     /// The replies to spans and to points differ only in the names of their fields.
     fn from_protobuf(bytes: &[u8]) -> Option<Self> {
-        let partial = ExportTraceServiceResponse::decode(bytes).ok()?.partial_success.unwrap_or_default();
-        Some(Self { rejected: partial.rejected_spans.unsigned_abs(), message: partial.error_message })
+        let partial = ExportTraceServiceResponse::decode(bytes)
+            .ok()?
+            .partial_success
+            .unwrap_or_default();
+        Some(Self {
+            rejected: partial.rejected_spans.unsigned_abs(),
+            message: partial.error_message,
+        })
     }
 
     /// Some backends answer in JSON whatever they were sent.
@@ -122,7 +156,9 @@ impl Receipt {
             let is_langfuse = reply.get("name").is_some_and(|name| name == "otel-ingestion-job");
             return (reply.is_empty() || is_langfuse).then(Self::default);
         };
-        let rejected = ["rejectedSpans", "rejectedDataPoints"].iter().find_map(|key| partial.get(key));
+        let rejected = ["rejectedSpans", "rejectedDataPoints"]
+            .iter()
+            .find_map(|key| partial.get(key));
         Some(Self {
             rejected: rejected.map_or(Some(0), |count| count.as_u64().or_else(|| count.as_str()?.parse().ok()))?,
             message: partial["errorMessage"].as_str().unwrap_or_default().into(),
@@ -154,8 +190,15 @@ fn http_refusal(head: &Parts, explanation: &str) -> Refusal {
         429 | 502..=504 => head.headers.get(RETRY_AFTER).cloned().map_or(Retry::Soon, Retry::After),
         _ => Retry::Never,
     };
-    let note = if head.status.is_redirection() { "; redirects are not followed" } else { "" };
-    Refusal { cause: format!("HTTP {}{note}{}", head.status, quoted(explanation)), retry }
+    let note = if head.status.is_redirection() {
+        "; redirects are not followed"
+    } else {
+        ""
+    };
+    Refusal {
+        cause: format!("HTTP {}{note}{}", head.status, quoted(explanation)),
+        retry,
+    }
 }
 
 fn grpc_receipt(head: &Parts, body: Collected<Bytes>) -> Result<Option<Receipt>, Refusal> {
@@ -166,8 +209,9 @@ fn grpc_receipt(head: &Parts, body: Collected<Bytes>) -> Result<Option<Receipt>,
             [0, _, _, _, _, message @ ..] => Receipt::from_protobuf(message),
             [1, _, _, _, _, compressed @ ..] => {
                 let mut message = Vec::new();
-                let read =
-                    flate2::read::GzDecoder::new(compressed).take(MAX_REPLY_BYTES as u64).read_to_end(&mut message);
+                let read = flate2::read::GzDecoder::new(compressed)
+                    .take(MAX_REPLY_BYTES as u64)
+                    .read_to_end(&mut message);
                 read.ok().and_then(|_| Receipt::from_protobuf(&message))
             }
             _ => None,
@@ -186,7 +230,10 @@ fn grpc_refusal(status: &Status) -> Refusal {
         _ if may_pass => Retry::Soon,
         _ => Retry::Never,
     };
-    Refusal { cause: format!("gRPC status {:?}{}", status.code(), quoted(status.message())), retry }
+    Refusal {
+        cause: format!("gRPC status {:?}{}", status.code(), quoted(status.message())),
+        retry,
+    }
 }
 
 /// The collector's own words, to follow ours.

@@ -47,16 +47,26 @@ impl<'a> Tree<'a> {
             let is_same = |outer: &Span| {
                 outer.kind == span.kind && (span.kind == SpanKind::Model || outer.label() == span.label())
             };
-            outermost.push(above.filter(|&above| is_same(self.nodes[above].span)).map_or(at, |above| outermost[above]));
+            outermost.push(
+                above
+                    .filter(|&above| is_same(self.nodes[above].span))
+                    .map_or(at, |above| outermost[above]),
+            );
         }
         outermost
     }
 
     /// Each model call's innermost spans, by the position of its outermost. Several mean that it was retried.
     fn model_calls(&self) -> BTreeMap<usize, Vec<&'a Span>> {
-        let (outermost, above) = (self.outermost(), self.nearest_ancestors(|span| span.kind == SpanKind::Model));
+        let (outermost, above) = (
+            self.outermost(),
+            self.nearest_ancestors(|span| span.kind == SpanKind::Model),
+        );
         let models = || (0..self.nodes.len()).filter(|&at| self.nodes[at].span.kind == SpanKind::Model);
-        let wrappers: BTreeSet<usize> = models().filter(|&at| outermost[at] != at).filter_map(|at| above[at]).collect();
+        let wrappers: BTreeSet<usize> = models()
+            .filter(|&at| outermost[at] != at)
+            .filter_map(|at| above[at])
+            .collect();
         let mut calls: BTreeMap<usize, Vec<&Span>> = BTreeMap::new();
         for at in models().filter(|at| !wrappers.contains(at)) {
             calls.entry(outermost[at]).or_default().push(self.nodes[at].span);
@@ -71,7 +81,9 @@ impl<'a> Tree<'a> {
             .zip(self.outermost())
             .enumerate()
             .filter(|(at, (span, outermost))| at == outermost && span.kind != SpanKind::Model);
-        let inner_models = kinds.contains(&SpanKind::Model).then(|| self.model_calls().into_values().flatten());
+        let inner_models = kinds
+            .contains(&SpanKind::Model)
+            .then(|| self.model_calls().into_values().flatten());
         let mut runs: Vec<&Span> = outer
             .map(|(_, (span, _))| span)
             .chain(inner_models.into_iter().flatten())
@@ -93,7 +105,10 @@ impl<'a> Tree<'a> {
             Some(if inner.total_tokens.is_some() {
                 inner
             } else {
-                Usage { model_calls: inner.model_calls, ..of(self.nodes[outermost].span) }
+                Usage {
+                    model_calls: inner.model_calls,
+                    ..of(self.nodes[outermost].span)
+                }
             })
         });
         per_call.reduce(|a, b| a + b).unwrap_or_default()
@@ -114,8 +129,11 @@ impl<'a> Tree<'a> {
         let mut since = start;
         for (time, span) in edges {
             if let Some(&(_, deepest)) = running.last() {
-                let share =
-                    if self.nodes[deepest].span.kind == SpanKind::Model { &mut split.model } else { &mut split.tool };
+                let share = if self.nodes[deepest].span.kind == SpanKind::Model {
+                    &mut split.model
+                } else {
+                    &mut split.tool
+                };
                 *share += Duration::from_nanos(time - since);
             }
             since = time;
@@ -123,7 +141,10 @@ impl<'a> Tree<'a> {
                 running.insert(span);
             }
         }
-        TimeSplit { other: Duration::from_nanos(end - start).saturating_sub(split.model + split.tool), ..split }
+        TimeSplit {
+            other: Duration::from_nanos(end - start).saturating_sub(split.model + split.tool),
+            ..split
+        }
     }
 
     /// The failed model calls that were followed by another call to the same model.
@@ -134,7 +155,9 @@ impl<'a> Tree<'a> {
             .into_iter()
             .filter(|call| {
                 call.error.is_some()
-                    && last_start.get(call.label()).is_some_and(|start| *start > call.start_ns && *start >= call.end_ns)
+                    && last_start
+                        .get(call.label())
+                        .is_some_and(|start| *start > call.start_ns && *start >= call.end_ns)
             })
             .collect()
     }
@@ -152,7 +175,11 @@ impl<'a> Tree<'a> {
                         .and_then(|args| args["agent_name"].as_str())
                         .or(span.name.strip_prefix("handoff to "));
                     handoffs.push((
-                        Handoff { from: owners.get(&span.id).copied(), to: named, straight_back: false },
+                        Handoff {
+                            from: owners.get(&span.id).copied(),
+                            to: named,
+                            straight_back: false,
+                        },
                         false,
                     ));
                 }
@@ -176,6 +203,9 @@ impl<'a> Tree<'a> {
     /// The agent in whose span each span ran, by span id.
     fn owners(&self) -> HashMap<u64, &'a str> {
         let agents = self.nearest_ancestors(|span| span.kind == SpanKind::Agent);
-        self.spans().zip(agents).filter_map(|(span, agent)| Some((span.id, self.nodes[agent?].span.label()))).collect()
+        self.spans()
+            .zip(agents)
+            .filter_map(|(span, agent)| Some((span.id, self.nodes[agent?].span.label())))
+            .collect()
     }
 }

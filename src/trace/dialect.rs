@@ -50,8 +50,14 @@ const NONE: Dialect = Dialect {
 const ADK: Dialect = Dialect {
     kinds: &[
         (Name("execute_tool (merged)"), Other),
-        (Sign::Mentions("gcp.vertex.agent.tool_response", "This tool call requires confirmation"), Other),
-        (Sign::Mentions("gen_ai.tool.call.result", "This tool call requires confirmation"), Other),
+        (
+            Sign::Mentions("gcp.vertex.agent.tool_response", "This tool call requires confirmation"),
+            Other,
+        ),
+        (
+            Sign::Mentions("gen_ai.tool.call.result", "This tool call requires confirmation"),
+            Other,
+        ),
         (Attribute("gen_ai.tool.name", "transfer_to_agent"), Handoff),
         (Name("call_llm"), Model),
     ],
@@ -121,21 +127,28 @@ pub fn interpret(mut span: Span) -> Span {
         Name(name) => span.name == *name,
         NameStart(start) => span.name.starts_with(start),
     };
-    span.kind =
-        DIALECTS.iter().flat_map(|dialect| dialect.kinds).find(|(sign, _)| fits(sign)).map_or(Other, |(_, kind)| *kind);
+    span.kind = DIALECTS
+        .iter()
+        .flat_map(|dialect| dialect.kinds)
+        .find(|(sign, _)| fits(sign))
+        .map_or(Other, |(_, kind)| *kind);
 
     let text = |keys| lookup(&span.attributes, keys).map(|value| as_text(value).into_owned());
     let count = |keys| text(keys)?.parse().ok();
     let json = |keys| text(keys).map(|text| ToolCall::parse_args(&text));
-    (span.input_tokens, span.output_tokens) =
-        (count(|dialect| dialect.input_tokens), count(|dialect| dialect.output_tokens));
+    (span.input_tokens, span.output_tokens) = (
+        count(|dialect| dialect.input_tokens),
+        count(|dialect| dialect.output_tokens),
+    );
     match span.kind {
         Agent => span.subject = text(|dialect| dialect.agent),
         Model => span.subject = text(|dialect| dialect.model),
         Tool | Handoff => {
             (span.subject, span.server) = (text(|dialect| dialect.tool), text(|dialect| dialect.server));
-            (span.call_id, span.result) =
-                (text(|dialect| dialect.call_id), json(|dialect| dialect.result).map(Box::new));
+            (span.call_id, span.result) = (
+                text(|dialect| dialect.call_id),
+                json(|dialect| dialect.result).map(Box::new),
+            );
             span.args = json(|dialect| dialect.args).and_then(named).map(Box::new);
         }
         Guardrail | Other => {}

@@ -57,5 +57,8 @@ fn calls_of(tree: &Tree) -> Vec<Event> {
             batch,
         })
     };
-    tree.runs_of(&[SpanKind::Tool, SpanKind::Handoff]).into_iter().map(to_call).collect()
+    tree.runs_of(&[SpanKind::Tool, SpanKind::Handoff])
+        .into_iter()
+        .map(to_call)
+        .collect()
 }

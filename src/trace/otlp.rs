@@ -38,10 +38,13 @@ impl Received {
     ) -> Self {
         // Healthy spans record exceptions too, so only the status marks a failure.
         let error_type = || span.attributes.get("error.type").map(|name| as_text(name).into_owned());
-        span.error =
-            status.map(
-                |message| if message.is_empty() { exception.or_else(error_type).unwrap_or_default() } else { message },
-            );
+        span.error = status.map(|message| {
+            if message.is_empty() {
+                exception.or_else(error_type).unwrap_or_default()
+            } else {
+                message
+            }
+        });
         span.parent = span.parent.filter(|parent| *parent != 0);
         let mut span = dialect::interpret(span);
         for value in span.attributes.values_mut() {
@@ -49,7 +52,12 @@ impl Received {
                 *value = privacy::excerpt(long, ATTRIBUTE_CHARS).into();
             }
         }
-        Self { trace_id, conversation_id: dialect::conversation_id(&span), linked_traces, span }
+        Self {
+            trace_id,
+            conversation_id: dialect::conversation_id(&span),
+            linked_traces,
+            span,
+        }
     }
 }
 
@@ -58,11 +66,17 @@ fn id(bytes: &[u8]) -> u128 {
 }
 
 pub fn from_protobuf(request: ExportTraceServiceRequest) -> Vec<Received> {
-    let spans =
-        request.resource_spans.into_iter().flat_map(|resource| resource.scope_spans).flat_map(|scope| scope.spans);
+    let spans = request
+        .resource_spans
+        .into_iter()
+        .flat_map(|resource| resource.scope_spans)
+        .flat_map(|scope| scope.spans);
     let read = |raw: proto::Span| {
-        let exception =
-            raw.events.into_iter().flat_map(|event| event.attributes).find(|pair| pair.key == "exception.message");
+        let exception = raw
+            .events
+            .into_iter()
+            .flat_map(|event| event.attributes)
+            .find(|pair| pair.key == "exception.message");
         let span = Span {
             id: id(&raw.span_id) as u64,
             parent: Some(id(&raw.parent_span_id) as u64),
@@ -72,7 +86,10 @@ pub fn from_protobuf(request: ExportTraceServiceRequest) -> Vec<Received> {
             attributes: raw.attributes.into_iter().map(pair).collect(),
             ..Span::default()
         };
-        let status = raw.status.filter(|status| status.code == StatusCode::Error as i32).map(|status| status.message);
+        let status = raw
+            .status
+            .filter(|status| status.code == StatusCode::Error as i32)
+            .map(|status| status.message);
         let links = raw.links.iter().map(|link| id(&link.trace_id)).collect();
         Received::new(
             id(&raw.trace_id),
@@ -112,10 +129,17 @@ pub fn from_json(text: &[u8]) -> Result<Vec<Received>> {
         let resources = export.trace.map_or(export.resource_spans, |trace| trace.resource_spans);
         is_otlp |= resources.is_some();
         received.extend(
-            resources.into_iter().flatten().flat_map(|resource| resource.scope_spans).flat_map(|scope| scope.spans),
+            resources
+                .into_iter()
+                .flatten()
+                .flat_map(|resource| resource.scope_spans)
+                .flat_map(|scope| scope.spans),
         );
     }
-    ensure!(is_otlp || text.trim_ascii() == b"{}", "expected OTLP/JSON (`resourceSpans`) or a Tempo trace (`batches`)");
+    ensure!(
+        is_otlp || text.trim_ascii() == b"{}",
+        "expected OTLP/JSON (`resourceSpans`) or a Tempo trace (`batches`)"
+    );
     Ok(received)
 }
 
@@ -202,11 +226,24 @@ struct Values<T> {
 
 impl From<JsonValue> for Value {
     fn from(any: JsonValue) -> Self {
-        let int = || any.int_value.and_then(|digits| as_text(&digits).parse::<i64>().ok()).map(Value::from);
-        let list = || any.array_value.map(|list| list.values.into_iter().map(Value::from).collect());
+        let int = || {
+            any.int_value
+                .and_then(|digits| as_text(&digits).parse::<i64>().ok())
+                .map(Value::from)
+        };
+        let list = || {
+            any.array_value
+                .map(|list| list.values.into_iter().map(Value::from).collect())
+        };
         let map = || {
-            any.kvlist_value
-                .map(|map| Value::Object(map.values.into_iter().map(|pair| (pair.key, pair.value.into())).collect()))
+            any.kvlist_value.map(|map| {
+                Value::Object(
+                    map.values
+                        .into_iter()
+                        .map(|pair| (pair.key, pair.value.into()))
+                        .collect(),
+                )
+            })
         };
         any.plain.or_else(int).or_else(list).or_else(map).unwrap_or_default()
     }
@@ -230,10 +267,22 @@ impl TryFrom<JsonSpan> for Received {
             ..Span::default()
         };
         let status = (raw.status.code == 2 || raw.status.code == "STATUS_CODE_ERROR").then_some(raw.status.message);
-        let exception =
-            raw.events.into_iter().find_map(|event| attributes(event.attributes).remove("exception.message"));
-        let links = raw.links.iter().map(|link| text_id(&link.trace_id)).collect::<Result<_>>()?;
-        Ok(Self::new(text_id(&raw.trace_id)?, links, span, status, exception.map(|text| as_text(&text).into_owned())))
+        let exception = raw
+            .events
+            .into_iter()
+            .find_map(|event| attributes(event.attributes).remove("exception.message"));
+        let links = raw
+            .links
+            .iter()
+            .map(|link| text_id(&link.trace_id))
+            .collect::<Result<_>>()?;
+        Ok(Self::new(
+            text_id(&raw.trace_id)?,
+            links,
+            span,
+            status,
+            exception.map(|text| as_text(&text).into_owned()),
+        ))
     }
 }
 

@@ -71,10 +71,15 @@ impl Receiver {
     /// Waits up to `limit` for the conversation's spans, and attaches those that came.
     pub async fn collect(&self, conversation: &mut Conversation, limit: Duration) {
         let found = self.wait_for(conversation, Instant::now() + limit).await;
-        let turns = conversation.turns.iter_mut().chain(conversation.broken_turn.as_deref_mut());
+        let turns = conversation
+            .turns
+            .iter_mut()
+            .chain(conversation.broken_turn.as_deref_mut());
         for (turn, found) in turns.zip(found) {
             self.mailbox.0.send_if_modified(|inbox| {
-                turn.traceparent.into_iter().for_each(|parent| inbox.forget(parent.trace_id));
+                turn.traceparent
+                    .into_iter()
+                    .for_each(|parent| inbox.forget(parent.trace_id));
                 false
             });
             match found.over_limit {
@@ -106,9 +111,15 @@ impl Receiver {
             // An exporter sends spans in the order they ended, so a later export has nothing of ours behind it.
             let reaches_end = last_export_ns >= ended_ns
                 || spans().any(|span| span.end_ns.saturating_add(QUIET.as_nanos() as u64) >= ended_ns);
-            let seems_complete =
-                reaches_end && found.iter().all(|found| !found.spans.is_empty() && found.orphans.is_empty());
-            let until = if seems_complete { quiet_at.min(deadline) } else { deadline };
+            let seems_complete = reaches_end
+                && found
+                    .iter()
+                    .all(|found| !found.spans.is_empty() && found.orphans.is_empty());
+            let until = if seems_complete {
+                quiet_at.min(deadline)
+            } else {
+                deadline
+            };
             if turns.is_empty() || Instant::now() >= until || timeout_at(until, inbox.changed()).await.is_err() {
                 return found;
             }
@@ -132,24 +143,44 @@ async fn serve(listener: TcpListener, mailbox: Mailbox) {
         tokio::spawn(async move {
             let service = service_fn(|request| mailbox.clone().handle(request));
             // The exporter reports its own broken connections.
-            let _ = auto::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service).await;
+            let _ = auto::Builder::new(TokioExecutor::new())
+                .serve_connection(TokioIo::new(stream), service)
+                .await;
         });
     }
 }
 
 impl Mailbox {
     async fn handle(self, request: Request<Incoming>) -> Result<Response<Body>, Infallible> {
-        let header = |name| request.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let (is_json, is_gzip) =
-            (header(CONTENT_TYPE).starts_with("application/json"), header(CONTENT_ENCODING) == "gzip");
+        let header = |name| {
+            request
+                .headers()
+                .get(name)
+                .and_then(|value| value.to_str().ok())
+                .unwrap_or_default()
+        };
+        let (is_json, is_gzip) = (
+            header(CONTENT_TYPE).starts_with("application/json"),
+            header(CONTENT_ENCODING) == "gzip",
+        );
         if header(CONTENT_TYPE).starts_with("application/grpc") {
             let grpc = TraceServiceServer::new(self).accept_compressed(CompressionEncoding::Gzip);
             return grpc.max_decoding_message_size(MAX_REQUEST_BYTES).call(request).await;
         }
-        let status = self.take(request, is_json, is_gzip).await.err().unwrap_or(StatusCode::OK);
-        let (content_type, body) = if is_json { ("application/json", "{}") } else { ("application/x-protobuf", "") };
-        let response =
-            Response::builder().status(status).header(CONTENT_TYPE, content_type).body(Body::new(Full::from(body)));
+        let status = self
+            .take(request, is_json, is_gzip)
+            .await
+            .err()
+            .unwrap_or(StatusCode::OK);
+        let (content_type, body) = if is_json {
+            ("application/json", "{}")
+        } else {
+            ("application/x-protobuf", "")
+        };
+        let response = Response::builder()
+            .status(status)
+            .header(CONTENT_TYPE, content_type)
+            .body(Body::new(Full::from(body)));
         Ok(response.unwrap_or_default())
     }
 
@@ -180,7 +211,10 @@ impl Mailbox {
 
 fn gunzip(compressed: &[u8]) -> Result<Bytes, StatusCode> {
     let mut plain = Vec::new();
-    match flate2::read::MultiGzDecoder::new(compressed).take(MAX_REQUEST_BYTES as u64 + 1).read_to_end(&mut plain) {
+    match flate2::read::MultiGzDecoder::new(compressed)
+        .take(MAX_REQUEST_BYTES as u64 + 1)
+        .read_to_end(&mut plain)
+    {
         Ok(..=MAX_REQUEST_BYTES) => Ok(plain.into()),
         Ok(_) => Err(StatusCode::PAYLOAD_TOO_LARGE),
         Err(_) => Err(StatusCode::BAD_REQUEST),

@@ -42,8 +42,17 @@ impl<'a> Tree<'a> {
             stack.push((root, 0, None));
             while let Some((at, depth, parent)) = stack.pop() {
                 if !std::mem::replace(&mut visited[at], true) {
-                    stack.extend(children[at].iter().rev().map(|&child| (child, depth + 1, Some(nodes.len()))));
-                    nodes.push(Node { span: spans[at], depth, parent });
+                    stack.extend(
+                        children[at]
+                            .iter()
+                            .rev()
+                            .map(|&child| (child, depth + 1, Some(nodes.len()))),
+                    );
+                    nodes.push(Node {
+                        span: spans[at],
+                        depth,
+                        parent,
+                    });
                 }
             }
         }
@@ -64,10 +73,13 @@ impl<'a> Tree<'a> {
     pub(super) fn nearest_ancestors(&self, wanted: impl Fn(&Span) -> bool) -> Vec<Option<usize>> {
         let mut nearest: Vec<Option<usize>> = Vec::with_capacity(self.nodes.len());
         for node in &self.nodes {
-            nearest.push(
-                node.parent
-                    .and_then(|parent| if wanted(self.nodes[parent].span) { Some(parent) } else { nearest[parent] }),
-            );
+            nearest.push(node.parent.and_then(|parent| {
+                if wanted(self.nodes[parent].span) {
+                    Some(parent)
+                } else {
+                    nearest[parent]
+                }
+            }));
         }
         nearest
     }

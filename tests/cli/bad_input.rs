@@ -16,7 +16,11 @@ fn refusals(mistakes: &[Mistake]) -> String {
         let project = Project::with(&mock.agent(), GOOD);
         project.run("").exits(0);
         let outcome = project.run(make(&project, &mock)).exits(2);
-        assert_eq!((project.results()["verdict"].as_str(), mock.count()), (Some("incomplete"), 1), "{label}");
+        assert_eq!(
+            (project.results()["verdict"].as_str(), mock.count()),
+            (Some("incomplete"), 1),
+            "{label}"
+        );
         format!("# {label}\n{}", outcome.snapshot().trim_start_matches("exit 2\n"))
     };
     mistakes.iter().map(refusal).collect()
@@ -25,7 +29,11 @@ fn refusals(mistakes: &[Mistake]) -> String {
 fn table(inputs: &[&str], place: impl Fn(&Project, &Mock, &str) -> &'static str) -> String {
     inputs
         .iter()
-        .map(|input| refusals(&[(&input.replace('\n', "⏎"), &|project, mock| place(project, mock, input))]))
+        .map(|input| {
+            refusals(&[(&input.replace('\n', "⏎"), &|project, mock| {
+                place(project, mock, input)
+            })])
+        })
         .collect()
 }
 
@@ -161,7 +169,10 @@ fn expectations() {
         "script: {name: answer, command: x}",
     ];
     assert_snapshot!(table(&expectations, |project, _, expectation| {
-        project.write("s.yaml", format!("id: a\nturns:\n  - user: hi\n    expect:\n      {expectation}\n"));
+        project.write(
+            "s.yaml",
+            format!("id: a\nturns:\n  - user: hi\n    expect:\n      {expectation}\n"),
+        );
         ""
     }));
 }
@@ -198,13 +209,26 @@ fn limits() {
         project.write("s.yaml", content);
         ""
     };
-    let bomb: String =
-        (1..12).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9))).collect();
+    let bomb: String = (1..12)
+        .map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9)))
+        .collect();
     assert_snapshot!(refusals(&[
-        ("nesting", &|project, _| file(project, format!("id: {}{}", "[".repeat(200), "]".repeat(200)).into())),
-        ("aliases", &|project, _| file(project, format!("a0: &a0 x\n{bomb}").into())),
-        ("turns", &|project, _| file(project, format!("id: a\nturns: [{}]", "{user: a},".repeat(1001)).into())),
-        ("encoding", &|project, _| file(project, b"id: a\nturns: {user: caf\xe9}".to_vec())),
+        ("nesting", &|project, _| file(
+            project,
+            format!("id: {}{}", "[".repeat(200), "]".repeat(200)).into()
+        )),
+        ("aliases", &|project, _| file(
+            project,
+            format!("a0: &a0 x\n{bomb}").into()
+        )),
+        ("turns", &|project, _| file(
+            project,
+            format!("id: a\nturns: [{}]", "{user: a},".repeat(1001)).into()
+        )),
+        ("encoding", &|project, _| file(
+            project,
+            b"id: a\nturns: {user: caf\xe9}".to_vec()
+        )),
         ("file size", &|project, _| std::fs::File::create(project.path("s.yaml"))
             .unwrap()
             .set_len(1 << 30)
@@ -212,7 +236,10 @@ fn limits() {
             .unwrap()),
         ("samples", &|project, _| {
             project.write("d.csv", format!("q\n{}", "a\n".repeat(1001)));
-            file(project, b"{id: a, dataset: d.csv, turns: {user: '{{q}}', expect: {contains: a}}}".to_vec());
+            file(
+                project,
+                b"{id: a, dataset: d.csv, turns: {user: '{{q}}', expect: {contains: a}}}".to_vec(),
+            );
             "--repeat 1000"
         }),
     ]));
@@ -221,13 +248,19 @@ fn limits() {
 #[test]
 fn a_selection_that_leaves_nothing() {
     let project = Project::demo();
-    project.run("--scenario small-talk --tag safety").exits(2).says("no case is selected");
+    project
+        .run("--scenario small-talk --tag safety")
+        .exits(2)
+        .says("no case is selected");
 }
 
 #[test]
 fn too_few_open_files_for_the_concurrency() {
     let project = Project::demo();
-    let script = format!("ulimit -n 64; exec {} --concurrency 100", crate::support::project::BINARY);
+    let script = format!(
+        "ulimit -n 64; exec {} --concurrency 100",
+        crate::support::project::BINARY
+    );
     crate::support::Outcome::from(project.program("sh").args(["-c", &script]).output().unwrap())
         .exits(2)
         .says("needs 232 open files, and the limit is 64");
@@ -235,5 +268,9 @@ fn too_few_open_files_for_the_concurrency() {
 
 #[test]
 fn a_typo_in_content_capture() {
-    Project::demo().env("EVAL_CAPTURE_CONTENT", "True").run("").exits(2).says("must be `true`, `false` or empty");
+    Project::demo()
+        .env("EVAL_CAPTURE_CONTENT", "True")
+        .run("")
+        .exits(2)
+        .says("must be `true`, `false` or empty");
 }

@@ -15,7 +15,15 @@ pub fn with_baseline(repeat: u32, gate: &str, fails: fn(u32, u32) -> bool) -> (P
     let mock = Mock::start(move |request| {
         let case = request.message().parse().unwrap();
         let is_wrong = request.json()["model"] == "new"
-            && fails(case, *asked.lock().unwrap().entry(case).and_modify(|asks| *asks += 1).or_insert(1));
+            && fails(
+                case,
+                *asked
+                    .lock()
+                    .unwrap()
+                    .entry(case)
+                    .and_modify(|asks| *asks += 1)
+                    .or_insert(1),
+            );
         Reply::answer(&if is_wrong { "wrong".into() } else { format!("[{case}]") })
     });
     let settings = format!(
@@ -31,9 +39,15 @@ pub fn with_baseline(repeat: u32, gate: &str, fails: fn(u32, u32) -> bool) -> (P
 fn one_broken_case_is_sampled_until_it_is_certain() {
     for (repeat, extra) in [(3, 17), (1, 29)] {
         let (project, mock) = with_baseline(repeat, "", |case, _| case == 7);
-        project.run("--run-id new --baseline base").exits(1).says("cases broke: n/7");
+        project
+            .run("--run-id new --baseline base")
+            .exits(1)
+            .says("cases broke: n/7");
         assert_eq!(
-            (mock.count(), project.results()["extra_samples"].as_array().unwrap().len()),
+            (
+                mock.count(),
+                project.results()["extra_samples"].as_array().unwrap().len()
+            ),
             (40 * repeat as usize + extra, extra)
         );
         assert_eq!(project.results()["summary"]["pass_rate"], 0.95);
@@ -51,7 +65,10 @@ fn an_unlucky_case_is_cleared_at_its_first_pass() {
 #[test]
 fn harm_spread_over_many_cases_needs_no_extra_samples() {
     let (project, mock) = with_baseline(3, "", |case, ask| case < 8 && ask == 1 || case == 9);
-    project.run("--run-id new --baseline base").exits(1).says("more than chance explains");
+    project
+        .run("--run-id new --baseline base")
+        .exits(1)
+        .says("more than chance explains");
     assert_eq!(mock.count(), 120);
     project.run("compare new base").exits(0).says("IMPROVED");
 }
@@ -69,7 +86,17 @@ fn compare_alone_names_the_command_that_settles_a_doubt() {
     );
     assert!((written["score_deltas"]["answer"].as_f64().unwrap() + 0.05).abs() < 1e-9);
 
-    project.run(outcome.stdout.lines().last().unwrap().trim().trim_start_matches("agentops-eval")).exits(0);
+    project
+        .run(
+            outcome
+                .stdout
+                .lines()
+                .last()
+                .unwrap()
+                .trim()
+                .trim_start_matches("agentops-eval"),
+        )
+        .exits(0);
     assert_eq!(mock.count(), 41);
     project.run("compare base new").exits(0).says("newly flaky");
 }
@@ -79,7 +106,9 @@ fn a_run_that_missed_its_gate_is_sampled_again_only_when_asked() {
     let (project, mock) = with_baseline(1, "", |case, _| case == 7);
     project.run("--run-id new --min-pass-rate 1 --baseline base").exits(1);
     assert_eq!(mock.count(), 40);
-    project.run("--run-id new --min-pass-rate 1 --baseline base --resume").exits(1);
+    project
+        .run("--run-id new --min-pass-rate 1 --baseline base --resume")
+        .exits(1);
     project.run("compare base new").exits(1);
 }
 
@@ -106,13 +135,21 @@ fn added_removed_and_changed_cases_are_listed_and_left_out() {
     );
     project.run("--run-id a").exits(0);
     project
-        .write("s.yaml", [one("kept", "hi"), one("edited", "no"), one("new", "no")].concat())
+        .write(
+            "s.yaml",
+            [one("kept", "hi"), one("edited", "no"), one("new", "no")].concat(),
+        )
         .run("--run-id b --repeat 2")
         .exits(0);
     project.run("compare a b --output c.json").exits(0);
     let written = project.json("c.json");
     assert_eq!(
-        json!([written["verdict"], written["added"], written["removed"], written["changed"]]),
+        json!([
+            written["verdict"],
+            written["added"],
+            written["removed"],
+            written["changed"]
+        ]),
         json!(["no_change", ["new"], ["gone"], ["edited"]])
     );
 
@@ -122,9 +159,15 @@ fn added_removed_and_changed_cases_are_listed_and_left_out() {
         .exits(2)
         .says("no unchanged case in common");
     project.run("--run-id c").exits(0);
-    project.run("compare a c --output c.json").exits(2).says("no unchanged case in common");
+    project
+        .run("compare a c --output c.json")
+        .exits(2)
+        .says("no unchanged case in common");
     assert!(!project.path("c.json").exists());
-    project.run("compare a results/runs/a.json").exits(2).says("its own baseline");
+    project
+        .run("compare a results/runs/a.json")
+        .exits(2)
+        .says("its own baseline");
 }
 
 #[test]
@@ -138,10 +181,20 @@ fn an_outage_is_not_a_regression() {
     });
     let project = numbered(&mock.agent(), 20);
     project.run("--run-id base").exits(0);
-    project.run("--run-id new --baseline base").exits(3).never_says("REGRESSED").says("not compared with base");
-    project.run("compare base results/results.json").exits(2).says("not finished");
     project
-        .suite(&format!("{}\ngate: {{min_pass_rate: 0.9, max_error_rate: 0.1}}", mock.agent()))
+        .run("--run-id new --baseline base")
+        .exits(3)
+        .never_says("REGRESSED")
+        .says("not compared with base");
+    project
+        .run("compare base results/results.json")
+        .exits(2)
+        .says("not finished");
+    project
+        .suite(&format!(
+            "{}\ngate: {{min_pass_rate: 0.9, max_error_rate: 0.1}}",
+            mock.agent()
+        ))
         .run("--baseline base")
         .exits(0)
         .says("19 paired cases")

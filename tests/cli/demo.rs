@@ -8,7 +8,9 @@ fn the_demo_passes_and_its_regressed_variant_does_not() {
     assert_snapshot!("baseline", project.run("--run-id baseline").snapshot());
     assert_snapshot!(
         "candidate",
-        project.run("--suite evals/regressed.yaml --run-id candidate --baseline baseline").snapshot()
+        project
+            .run("--suite evals/regressed.yaml --run-id candidate --baseline baseline")
+            .snapshot()
     );
 }
 

@@ -7,12 +7,14 @@ use crate::support::{Mock, Project, Reply};
 
 /// An ADK server that answers with the parts that it is sent as JSON text.
 fn puppet() -> String {
-    let mock = Mock::start(|request| match request.json()["newMessage"]["parts"][0]["text"].as_str() {
-        None => Reply::json(json!({"id": "s"})),
-        Some(parts) => Reply::events(&[
-            json!({"author": "a", "content": {"parts": serde_json::from_str::<Value>(parts).unwrap()}}),
-        ]),
-    });
+    let mock = Mock::start(
+        |request| match request.json()["newMessage"]["parts"][0]["text"].as_str() {
+            None => Reply::json(json!({"id": "s"})),
+            Some(parts) => Reply::events(&[
+                json!({"author": "a", "content": {"parts": serde_json::from_str::<Value>(parts).unwrap()}}),
+            ]),
+        },
+    );
     format!("agent: {{type: adk, app: x, url: '{}'}}", mock.url)
 }
 
@@ -32,16 +34,29 @@ fn evalset(turns: Vec<Value>) -> String {
 #[test]
 fn scores_equal_adks() {
     let project = Project::with(&puppet(), "");
-    for recorded in
-        include_str!("../fixtures/adk-scores.jsonl").lines().map(|line| serde_json::from_str::<Value>(line).unwrap())
+    for recorded in include_str!("../fixtures/adk-scores.jsonl")
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
     {
         let (score, turn, settings) = match recorded["expected"].as_str() {
-            Some(reference) => ("similarity", turn(json!([{"text": recorded["actual"]}]), answer(reference)), json!(0)),
+            Some(reference) => (
+                "similarity",
+                turn(json!([{"text": recorded["actual"]}]), answer(reference)),
+                json!(0),
+            ),
             None => {
-                let calls: Value =
-                    recorded["actual"].as_array().unwrap().iter().map(|call| json!({"functionCall": call})).collect();
+                let calls: Value = recorded["actual"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .map(|call| json!({"functionCall": call}))
+                    .collect();
                 let settings = json!({"threshold": 0, "match_type": recorded["match_type"], "ignore_args": recorded["ignore_args"]});
-                ("trajectory", turn(calls, json!({"intermediate_data": {"tool_uses": recorded["expected"]}})), settings)
+                (
+                    "trajectory",
+                    turn(calls, json!({"intermediate_data": {"tool_uses": recorded["expected"]}})),
+                    settings,
+                )
             }
         };
         // A second check, since a case whose checks cannot fail is refused.
@@ -91,17 +106,29 @@ fn the_sibling_config_sets_thresholds_on_the_mean() {
     let said = json!([{"text": "one two"}]);
     let project = Project::with(
         &puppet(),
-        &evalset(vec![turn(said.clone(), answer("one two")), turn(said, answer("one three"))]),
+        &evalset(vec![
+            turn(said.clone(), answer("one two")),
+            turn(said, answer("one three")),
+        ]),
     );
-    project.run("").exits(1).says("the mean response_match_score is 0.750, below 0.8");
     project
-        .write("test_config.json", r#"{"criteria": {"response_match_score": {"threshold": 0.75}}}"#)
+        .run("")
+        .exits(1)
+        .says("the mean response_match_score is 0.750, below 0.8");
+    project
+        .write(
+            "test_config.json",
+            r#"{"criteria": {"response_match_score": {"threshold": 0.75}}}"#,
+        )
         .run("")
         .exits(0);
     for (config, message) in [
         (r#"{"criteria": {}}"#, "checks nothing"),
         (r#"{"critera": {}}"#, "has no `criteria`"),
-        (r#"{"criteria": {"rubric_based_tool_use_quality_v1": 1}}"#, "has no `rubrics`"),
+        (
+            r#"{"criteria": {"rubric_based_tool_use_quality_v1": 1}}"#,
+            "has no `rubrics`",
+        ),
     ] {
         project.write("test_config.json", config).run("").exits(2).says(message);
     }
@@ -115,7 +142,10 @@ fn a_criterion_that_cannot_be_run_is_named() {
         "{\"criteria\": {\n\"response_match_score\": 1,\n\"my_metric\": 1,\n\"response_evaluation_score\": 4}}",
     );
     insta::assert_snapshot!(project.run("").snapshot());
-    project.run("validate s.yaml test_config.json").exits(0).says("my_metric");
+    project
+        .run("validate s.yaml test_config.json")
+        .exits(0)
+        .says("my_metric");
     project
         .write("evals/ours.json", r#"{"criteria": {"safety_v1": 1}}"#)
         .suite(&format!("{}\nadk_config: ours.json", puppet()))
@@ -130,10 +160,16 @@ fn rubrics_and_judged_criteria_go_to_the_judge() {
     let mut only = turn(json!([{"text": "x"}]), answer("good"));
     only["rubrics"] = json!([rubric("good too")]);
     let judge = lenient();
-    let project = Project::with(&format!("{}\n{}", puppet(), judge_setting(&judge)), &evalset(vec![only]));
+    let project = Project::with(
+        &format!("{}\n{}", puppet(), judge_setting(&judge)),
+        &evalset(vec![only]),
+    );
     for (threshold, code) in [(0.6, 0), (0.7, 1)] {
         let criteria = json!({"final_response_match_v2": 1, "rubric_based_tool_use_quality_v1": {"threshold": threshold, "rubrics": [rubric("good"), rubric("bad")]}});
-        project.write("eval_config.json", json!({"criteria": criteria}).to_string()).run("").exits(code);
+        project
+            .write("eval_config.json", json!({"criteria": criteria}).to_string())
+            .run("")
+            .exits(code);
     }
     assert_eq!(judge.count(), 8);
 }
@@ -169,7 +205,10 @@ fn the_extensions_check_and_approve() {
         json!({"user_content": user("How is search?"), "confirmation": {"approve": true, "rationale": "Fine."}, "deterministic_checks": {"required_output": ["healthy"]}}),
     ];
     let project = Project::with("agent: demo", &evalset(turns));
-    project.write("test_config.json", r#"{"criteria": {}}"#).run("").exits(0);
+    project
+        .write("test_config.json", r#"{"criteria": {}}"#)
+        .run("")
+        .exits(0);
     project
         .write("s.yaml", project.read("s.yaml").replace("true", "false"))
         .run("")
@@ -184,18 +223,36 @@ fn ids_that_files_share_get_the_files_name() {
         .write("evals/default.yaml", format!("{}\nscenarios: ../sets", puppet()))
         .write("sets/a.test.json", &set)
         .write("sets/b.test.json", &set);
-    project.write("sets/test_config.json", r#"{"criteria": {"response_match_score": 1}}"#).run("").exits(0);
-    assert_eq!(project.rows().iter().map(|row| row["id"].clone()).collect::<Value>(), json!(["a.case", "b.case"]));
+    project
+        .write("sets/test_config.json", r#"{"criteria": {"response_match_score": 1}}"#)
+        .run("")
+        .exits(0);
+    assert_eq!(
+        project.rows().iter().map(|row| row["id"].clone()).collect::<Value>(),
+        json!(["a.case", "b.case"])
+    );
 }
 
 #[test]
 fn what_is_not_adks_format_is_refused() {
     let with_turn = |turn: Value| evalset(vec![turn]);
     for (file, message) in [
-        (with_turn(json!({"user_content": {"parts": []}, "final_respons": {}})), "did you mean `final_response`?"),
-        (with_turn(json!({"user_content": {"role": "user", "content": "hi"}})), "look-alike of another framework"),
-        (with_turn(json!({"user_content": {"parts": [{"inline_data": {}}]}})), "only text and approvals"),
-        (json!([{"id": "a", "session_input": {}}]).to_string(), "not an ADK evalset"),
+        (
+            with_turn(json!({"user_content": {"parts": []}, "final_respons": {}})),
+            "did you mean `final_response`?",
+        ),
+        (
+            with_turn(json!({"user_content": {"role": "user", "content": "hi"}})),
+            "look-alike of another framework",
+        ),
+        (
+            with_turn(json!({"user_content": {"parts": [{"inline_data": {}}]}})),
+            "only text and approvals",
+        ),
+        (
+            json!([{"id": "a", "session_input": {}}]).to_string(),
+            "not an ADK evalset",
+        ),
         (json!({"prompts": [], "providers": []}).to_string(), "promptfoo"),
     ] {
         Project::with("agent: demo", &file).run("").exits(2).says(message);

@@ -12,11 +12,19 @@ fn scenario(dataset: &str) -> String {
 
 fn identities(project: &Project) -> Vec<(Value, Value)> {
     project.run("").exits(0);
-    project.rows().iter().map(|row| (row["id"].clone(), row["digest"].clone())).collect()
+    project
+        .rows()
+        .iter()
+        .map(|row| (row["id"].clone(), row["digest"].clone()))
+        .collect()
 }
 
 fn utf16(text: &str) -> Vec<u8> {
-    "\u{FEFF}".encode_utf16().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect()
+    "\u{FEFF}"
+        .encode_utf16()
+        .chain(text.encode_utf16())
+        .flat_map(u16::to_le_bytes)
+        .collect()
 }
 
 #[test]
@@ -59,7 +67,8 @@ fn a_files_layout_changes_no_digest_and_its_meaning_does() {
         "{\n\t\"turns\": {\"expect\": {\"tools\": [], \"contains\": \"hi\"}, \"user\": \"hi \\ud83d\\ude00\"},\n\t\"state\": {\"y\": 2, \"x\": 1}, \"id\": \"a\", \"tags\": \"t\"}".into(),
         "- id: a\n  description: &word hi\n  state: {<<: {x: 1}, y: 2}\n  turns: [{user: hi 😀, expect: {contains: *word, tools: []}}]".into(),
     ];
-    same.iter().for_each(|content| assert_eq!(identities(project.write("s.yaml", content)), expected));
+    same.iter()
+        .for_each(|content| assert_eq!(identities(project.write("s.yaml", content)), expected));
     for (from, to) in [("x: 1", "x: 3"), ("hi 😀", "hi"), ("[hi]", "[h]")] {
         assert_ne!(identities(project.write("s.yaml", plain.replace(from, to))), expected);
     }
@@ -72,7 +81,10 @@ fn cells_are_filled_once_and_stay_text() {
     let scenario = "{id: q, dataset: d.jsonl, turns: {user: '<{{ cell }}>', expect: {regex: '^<{{ cell }}>$', contains: '{{ words }}'}}}";
     let project = Project::with(&mock.agent(), scenario);
     project
-        .write("d.jsonl", json!({"id": "x", "cell": cell, "other": "no", "words": ["HOME", "x: y"]}).to_string())
+        .write(
+            "d.jsonl",
+            json!({"id": "x", "cell": cell, "other": "no", "words": ["HOME", "x: y"]}).to_string(),
+        )
         .run("--scenario q/x")
         .exits(0);
     assert_eq!(mock.requests()[0].message(), format!("<{cell}>"));
@@ -86,13 +98,23 @@ fn a_spreadsheet_cell_matches_a_number_or_its_text() {
         if request.follows_tool() {
             Reply::answer("ok")
         } else {
-            Reply::calls(&[("t", json!({"n": serde_json::from_str::<Value>(&request.message()).unwrap()}))])
+            Reply::calls(&[(
+                "t",
+                json!({"n": serde_json::from_str::<Value>(&request.message()).unwrap()}),
+            )])
         }
     });
     let project = Project::with(&mock.agent(), scenario);
-    project.write("d.csv", "sent,n\n7,7\n\"\"\"7\"\"\",7\n7,007\n8,7\n").run("").exits(1);
+    project
+        .write("d.csv", "sent,n\n7,7\n\"\"\"7\"\"\",7\n7,007\n8,7\n")
+        .run("")
+        .exits(1);
     assert_eq!(
-        project.rows().iter().map(|row| row["status"].clone()).collect::<Value>(),
+        project
+            .rows()
+            .iter()
+            .map(|row| row["status"].clone())
+            .collect::<Value>(),
         json!(["passed", "passed", "failed", "failed"])
     );
 }
@@ -101,21 +123,30 @@ fn a_spreadsheet_cell_matches_a_number_or_its_text() {
 fn variables_fill_suites_only() {
     let mock = Mock::echo();
     let agent = "agent:\n  type: OpenAI\n  url: ${URL}\n  model: ${MODEL:-m}\n  system: \"$${kept} ${ODD}\"\n  params:\n    seed: ${N}\nrepeat: ${N}";
-    let project = Project::with(agent, "{id: a, turns: {user: '${URL} {{ x }}', expect: {contains: URL}}}")
-        .env("URL", &mock.url)
-        .env("N", "2")
-        .env("ODD", "\"\n${N}: [");
+    let project = Project::with(
+        agent,
+        "{id: a, turns: {user: '${URL} {{ x }}', expect: {contains: URL}}}",
+    )
+    .env("URL", &mock.url)
+    .env("N", "2")
+    .env("ODD", "\"\n${N}: [");
     project.run("").exits(0).says("2 of 2");
     let messages =
         json!([{"role": "system", "content": "${kept} \"\n${N}: ["}, {"role": "user", "content": "${URL} {{ x }}"}]);
-    assert_eq!(mock.requests()[0].json(), json!({"model": "m", "seed": 2, "messages": messages}));
+    assert_eq!(
+        mock.requests()[0].json(),
+        json!({"model": "m", "seed": 2, "messages": messages})
+    );
 }
 
 #[test]
 fn folders_and_globs_find_each_file_once() {
     let project = Project::new();
     let one = |id: &str| format!("{{id: {id}, turns: {{user: hi, expect: {{contains: look}}}}}}");
-    project.write("evals/default.yaml", "agent: demo\nscenarios: ['../[x]', '../more/*.yml', '../[x]/a.yaml']");
+    project.write(
+        "evals/default.yaml",
+        "agent: demo\nscenarios: ['../[x]', '../more/*.yml', '../[x]/a.yaml']",
+    );
     project
         .write("[x]/a.yaml", one("a"))
         .write("[x]/deep/b.JSON", one("b"))
@@ -123,9 +154,15 @@ fn folders_and_globs_find_each_file_once() {
         .write("[x]/notes.md", "junk")
         .write("more/c.yml", one("c") + "\n---\n" + &one("d"));
     project
-        .write("[x]/e.yaml", "{id: e, dataset: rows.json, turns: {user: '{{ query }}', expect: {contains: look}}}")
+        .write(
+            "[x]/e.yaml",
+            "{id: e, dataset: rows.json, turns: {user: '{{ query }}', expect: {contains: look}}}",
+        )
         .write("[x]/rows.json", r#"[{"query": "hi"}]"#);
-    assert_eq!(project.run("validate --json").exits(0).stdout, "{\"cases\":5,\"turns\":5,\"expected_tool_calls\":0}\n");
+    assert_eq!(
+        project.run("validate --json").exits(0).stdout,
+        "{\"cases\":5,\"turns\":5,\"expected_tool_calls\":0}\n"
+    );
     for wrapper in ["scenarios", "cases"] {
         project
             .write("[x]/f.yaml", format!("{wrapper}: [{}]", one("f")))

@@ -9,9 +9,13 @@ use crate::support::{Mock, Project, Reply};
 
 /// An agent that passes, fails or errors as each message says.
 pub fn obedient() -> Mock {
-    Mock::start(
-        |request| if request.message() == "error" { Reply::status(400) } else { Reply::answer(&request.message()) },
-    )
+    Mock::start(|request| {
+        if request.message() == "error" {
+            Reply::status(400)
+        } else {
+            Reply::answer(&request.message())
+        }
+    })
 }
 
 /// Scenarios c000, c001, ... with those messages.
@@ -30,18 +34,37 @@ fn errors_count_against_a_pass_and_never_toward_a_fail() {
         ("min_pass_rate: 0.75", ["pass", "pass", "pass", "fail"], 0),
         ("min_pass_rate: 0.76", ["pass", "pass", "pass", "fail"], 1),
         ("min_pass_rate: 0.5", ["pass", "pass", "error", "error"], 3),
-        ("min_pass_rate: 0.5, max_error_rate: 0.5", ["pass", "pass", "error", "error"], 0),
-        ("min_pass_rate: 0.75, max_error_rate: 0.5", ["pass", "pass", "error", "error"], 3),
+        (
+            "min_pass_rate: 0.5, max_error_rate: 0.5",
+            ["pass", "pass", "error", "error"],
+            0,
+        ),
+        (
+            "min_pass_rate: 0.75, max_error_rate: 0.5",
+            ["pass", "pass", "error", "error"],
+            3,
+        ),
         ("min_pass_rate: 0.75", ["fail", "fail", "error", "error"], 1),
         ("min_pass_rate: 0, max_error_rate: 1", ["error"; 4], 3),
         ("min_pass_rate: 0, required: c003", ["pass", "pass", "pass", "fail"], 1),
-        ("min_pass_rate: 0, max_error_rate: 0.5, required: c003", ["pass", "pass", "pass", "error"], 3),
+        (
+            "min_pass_rate: 0, max_error_rate: 0.5, required: c003",
+            ["pass", "pass", "pass", "error"],
+            3,
+        ),
     ] {
         let project = Project::with(&format!("{}\ngate: {{{gate}}}", mock.agent()), &scenarios(&messages));
         let outcome = project.run("").exits(code);
         let verdict = ["pass", "fail", "", "incomplete"][code as usize];
         assert_eq!(project.results()["verdict"], verdict, "{gate}");
-        assert!(outcome.stdout.lines().last().unwrap().starts_with(&verdict.to_uppercase()));
+        assert!(
+            outcome
+                .stdout
+                .lines()
+                .last()
+                .unwrap()
+                .starts_with(&verdict.to_uppercase())
+        );
     }
 }
 
@@ -50,8 +73,10 @@ fn a_good_average_cannot_hide_a_case_below_its_own_minimum() {
     let mock = Mock::start(|request| Reply::answer(if request.number < 3 { "fail" } else { "pass" }));
     let scenario =
         |minimum| format!("{{id: a, min_pass_rate: {minimum}, turns: {{user: hi, expect: {{contains: pass}}}}}}");
-    let project =
-        Project::with(&format!("{}\nrepeat: 10\ngate: {{min_pass_rate: 0.5}}", mock.agent()), &scenario("8 of 10"));
+    let project = Project::with(
+        &format!("{}\nrepeat: 10\ngate: {{min_pass_rate: 0.5}}", mock.agent()),
+        &scenario("8 of 10"),
+    );
     project
         .run("")
         .exits(1)
@@ -67,7 +92,10 @@ fn a_good_average_cannot_hide_a_case_below_its_own_minimum() {
 #[test]
 fn the_results_file() {
     let settings = "name: demo\nrepeat: 2\nprices: {input_per_million: 1, output_per_million: 4}\ngate: {min_pass_rate: 0.3, max_error_rate: 0.4, required: c000}";
-    let project = Project::with(&format!("{}\n{settings}", obedient().agent()), &scenarios(&["pass", "fail", "error"]));
+    let project = Project::with(
+        &format!("{}\n{settings}", obedient().agent()),
+        &scenarios(&["pass", "fail", "error"]),
+    );
     project.run("--run-id r --label team=a=b").exits(0);
     let changing = [
         (r#""[0-9]{4}-[0-9T:.-]+Z""#, r#""[time]""#),
@@ -76,7 +104,10 @@ fn the_results_file() {
         (r"1:\d{4,5}", "1:[port]"),
     ];
     insta::with_settings!({filters => changing}, { assert_json_snapshot!(project.results()) });
-    assert_eq!(project.read("results/results.json"), project.read("results/runs/r.json"));
+    assert_eq!(
+        project.read("results/results.json"),
+        project.read("results/runs/r.json")
+    );
 }
 
 #[test]
@@ -94,9 +125,15 @@ fn usage_that_was_not_reported_is_null() {
 fn selection_narrows_a_run_but_not_under_a_wider_runs_name() {
     let project = Project::demo();
     project.run("--run-id all").exits(0);
-    project.run("--run-id some --tag memory --tag routing").exits(0).says("3 of 3");
+    project
+        .run("--run-id some --tag memory --tag routing")
+        .exits(0)
+        .says("3 of 3");
     project.run("--run-id some --tag memory --tag routing").exits(0);
-    project.run("--run-id all --scenario service-status").exits(2).says("names a run with more cases");
+    project
+        .run("--run-id all --scenario service-status")
+        .exits(2)
+        .says("names a run with more cases");
     project.run("compare all some").exits(0).says("removed");
 }
 
@@ -109,12 +146,20 @@ fn an_unfinished_run_neither_replaces_the_last_finished_one_nor_hides_behind_it(
     for (file, code) in [(scenarios(&["pass", "error"]), 3), ("junk: [".into(), 2)] {
         project.write("s.yaml", file).run("--run-id b").exits(code);
         assert_eq!(project.read("results/runs/b.json"), kept);
-        project.run("compare a b").exits(2).says("did not finish").says("results/runs/b.json");
+        project
+            .run("compare a b")
+            .exits(2)
+            .says("did not finish")
+            .says("results/runs/b.json");
         project.run("compare a results/runs/b.json").exits(0);
     }
     project.write("s.yaml", scenarios(&["pass"])).run("--run-id b").exits(0);
     assert_eq!(
-        project.files(".eval").iter().filter(|file| file.ends_with("samples.jsonl")).count(),
+        project
+            .files(".eval")
+            .iter()
+            .filter(|file| file.ends_with("samples.jsonl"))
+            .count(),
         2,
         "replaced journals are removed"
     );
@@ -145,7 +190,14 @@ fn unnamed_shards_are_pruned_but_never_by_their_siblings() {
         project.run(&format!("--shard {shard}")).exits(0);
     }
     assert_eq!(project.files("results/shards").len(), 21);
-    assert_eq!(project.files(".eval").iter().filter(|file| file.ends_with("run.json")).count(), 21);
+    assert_eq!(
+        project
+            .files(".eval")
+            .iter()
+            .filter(|file| file.ends_with("run.json"))
+            .count(),
+        21
+    );
 }
 
 #[test]
@@ -188,7 +240,10 @@ fn fail_fast_stops_once_a_required_case_has_failed() {
         &format!("{}\ngate: {{min_pass_rate: 0.9, required: c199}}", mock.agent()),
         &scenarios(&messages),
     );
-    project.run("--fail-fast --concurrency 64").exits(1).says("--fail-fast stopped the run");
+    project
+        .run("--fail-fast --concurrency 64")
+        .exits(1)
+        .says("--fail-fast stopped the run");
     assert_eq!(mock.count(), 1);
     project
         .suite(&format!("{}\ngate: {{min_pass_rate: 0.9}}", mock.agent()))
@@ -212,5 +267,9 @@ fn a_closed_pipe_changes_neither_the_results_nor_the_exit_code() {
 
 #[test]
 fn results_of_a_later_format_are_refused_by_name() {
-    Project::new().write("r.json", r#"{"schema_version": 2}"#).run("show r.json").exits(2).says("from a later release");
+    Project::new()
+        .write("r.json", r#"{"schema_version": 2}"#)
+        .run("show r.json")
+        .exits(2)
+        .says("from a later release");
 }

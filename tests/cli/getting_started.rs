@@ -11,7 +11,11 @@ use crate::support::{Mock, Project, Reply};
 fn init_overwrites_nothing() {
     let project = Project::new();
     project.run("").exits(2).says("agentops-eval init");
-    project.write("scenarios/safety.yaml", "mine").run("init").exits(2).says("scenarios/safety.yaml");
+    project
+        .write("scenarios/safety.yaml", "mine")
+        .run("init")
+        .exits(2)
+        .says("scenarios/safety.yaml");
     let above = Project::demo();
     crate::support::Outcome::from(above.command("").current_dir(above.path("scenarios")).output().unwrap())
         .exits(2)
@@ -31,16 +35,24 @@ fn init_writes_a_valid_suite_for_each_type_of_agent() {
         project.run("validate").exits(0);
     }
     let project = Project::new();
-    project.run(&format!("init --agent openai --model m --url {}", Mock::echo().url)).exits(0);
+    project
+        .run(&format!("init --agent openai --model m --url {}", Mock::echo().url))
+        .exits(0);
     project.run("--run-id baseline").exits(0);
 }
 
 #[test]
 fn a_recorded_scenario_passes() {
     let project = Project::demo();
-    let recorded = project.run("record 'Restart the search service.' /reject 'The invoice, please.'").exits(0).stdout;
+    let recorded = project
+        .run("record 'Restart the search service.' /reject 'The invoice, please.'")
+        .exits(0)
+        .stdout;
     assert_snapshot!(recorded);
-    project.write("scenarios/new.yaml", recorded).run("--scenario restart-the-search-service-reject").exits(0);
+    project
+        .write("scenarios/new.yaml", recorded)
+        .run("--scenario restart-the-search-service-reject")
+        .exits(0);
     project.run("record Hello /approve").exits(2).says("no call is waiting");
 }
 
@@ -48,11 +60,22 @@ fn a_recorded_scenario_passes() {
 fn recording_survives_awkward_answers_and_arguments() {
     let args = json!({"$regex": "007", "n": 1.10, "no": "no", "nothing": null, "text": "1e3", "deep": [{"a": AWKWARD}], "password": "hunter2"});
     let mock = Mock::start(move |request| {
-        if request.follows_tool() { Reply::answer(&request.message()) } else { Reply::calls(&[("t", args.clone())]) }
+        if request.follows_tool() {
+            Reply::answer(&request.message())
+        } else {
+            Reply::calls(&[("t", args.clone())])
+        }
     });
     let project = Project::with(&mock.agent(), "");
-    let recorded = project.command("record -- ✅ null '- a: b' '\u{1b}[2J x'").arg(AWKWARD).output().unwrap();
-    let recorded = crate::support::Outcome::from(recorded).exits(0).never_says("hunter2").never_says("\u{1b}");
+    let recorded = project
+        .command("record -- ✅ null '- a: b' '\u{1b}[2J x'")
+        .arg(AWKWARD)
+        .output()
+        .unwrap();
+    let recorded = crate::support::Outcome::from(recorded)
+        .exits(0)
+        .never_says("hunter2")
+        .never_says("\u{1b}");
     project.write("s.yaml", recorded.stdout).run("").exits(0);
 }
 
@@ -88,11 +111,18 @@ fn the_shipped_schemas_are_current_and_catch_typos() {
             project.run(&format!("schema {kind}")).stdout == shipped,
             "write evals/schemas/{kind}.json again with `cargo eval schema {kind}`"
         );
-        for file in project.files(folder).iter().filter(|file| file.extension().unwrap() == "yaml") {
+        for file in project
+            .files(folder)
+            .iter()
+            .filter(|file| file.extension().unwrap() == "yaml")
+        {
             assert!(fits_schema(kind, &std::fs::read_to_string(file).unwrap()), "{file:?}");
         }
     }
-    assert!(!fits_schema("scenario", "{id: a, turns: [{user: b, expect: {contain: c}}]}"));
+    assert!(!fits_schema(
+        "scenario",
+        "{id: a, turns: [{user: b, expect: {contain: c}}]}"
+    ));
     assert!(
         !fits_schema("suite", "{agent: {type: adk, system: x}, scenarios: a}")
             && !fits_schema("suite", "{agent: {type: x}, scenarios: a}")

@@ -10,7 +10,10 @@ use crate::support::project::checkout;
 use crate::support::{Outcome, Project};
 
 fn files(pattern: &str) -> Vec<PathBuf> {
-    glob::glob(checkout().join(pattern).to_str().unwrap()).unwrap().flatten().collect()
+    glob::glob(checkout().join(pattern).to_str().unwrap())
+        .unwrap()
+        .flatten()
+        .collect()
 }
 
 fn pages() -> Vec<PathBuf> {
@@ -19,7 +22,10 @@ fn pages() -> Vec<PathBuf> {
 
 fn blocks(page: &Path, language: &str) -> Vec<String> {
     let text = fs::read_to_string(page).unwrap();
-    text.split(&format!("```{language}\n")).skip(1).map(|rest| rest.split("```").next().unwrap().to_owned()).collect()
+    text.split(&format!("```{language}\n"))
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
@@ -58,10 +64,13 @@ fn every_yaml_example_loads() {
 /// Runs the page's `sh` blocks in order. A command must succeed, unless its comment gives another exit code.
 fn run_commands(page: &str, project: &Project) -> Vec<Outcome> {
     let script = blocks(&checkout().join(page), "sh").concat();
-    let commands =
-        script.lines().filter_map(|line| line.strip_prefix("agentops-eval ").or(line.strip_prefix("cargo eval ")));
+    let commands = script
+        .lines()
+        .filter_map(|line| line.strip_prefix("agentops-eval ").or(line.strip_prefix("cargo eval ")));
     let run = |arguments: &str| {
-        project.run(arguments.split(" > ").next().unwrap()).exits(i32::from(arguments.contains("exit 1")))
+        project
+            .run(arguments.split(" > ").next().unwrap())
+            .exits(i32::from(arguments.contains("exit 1")))
     };
     commands.map(run).collect()
 }
@@ -78,16 +87,26 @@ fn the_readmes_commands_run_and_give_the_output_that_it_shows() {
         })
         .map(|outcome| outcome.stdout)
         .collect();
-    let shown = blocks(&checkout().join("README.md"), "text").concat().replace("cargo eval", "agentops-eval");
+    let shown = blocks(&checkout().join("README.md"), "text")
+        .concat()
+        .replace("cargo eval", "agentops-eval");
     assert!(shown.lines().count() > 10);
     for line in shown.lines().filter(|line| *line != "…") {
-        assert!(printed.contains(line.trim_end_matches(" …")), "the README shows a line that is not printed: {line}");
+        assert!(
+            printed.contains(line.trim_end_matches(" …")),
+            "the README shows a line that is not printed: {line}"
+        );
     }
 }
 
 #[test]
 fn the_manuals_commands_run() {
-    for page in ["docs/suites.md", "docs/traces.md", "docs/statistics.md", "docs/long-runs.md"] {
+    for page in [
+        "docs/suites.md",
+        "docs/traces.md",
+        "docs/statistics.md",
+        "docs/long-runs.md",
+    ] {
         assert!(!run_commands(page, &Project::demo()).is_empty());
     }
 }
@@ -96,7 +115,10 @@ fn the_manuals_commands_run() {
 fn the_python_example_is_the_one_that_init_writes() {
     let project = Project::new();
     project.run("init --agent command").exits(0);
-    assert_eq!(blocks(&checkout().join("docs/agents.md"), "python"), [project.read("evals/agent.py")]);
+    assert_eq!(
+        blocks(&checkout().join("docs/agents.md"), "python"),
+        [project.read("evals/agent.py")]
+    );
 }
 
 #[test]
@@ -104,12 +126,18 @@ fn links_lead_somewhere() {
     let link = Regex::new(r"\]\(([^):#]*)(?:#([\w-]+))?\)").unwrap();
     for page in pages() {
         for found in link.captures_iter(&fs::read_to_string(&page).unwrap()) {
-            let target = if found[1].is_empty() { page.clone() } else { page.with_file_name("").join(&found[1]) };
+            let target = if found[1].is_empty() {
+                page.clone()
+            } else {
+                page.with_file_name("").join(&found[1])
+            };
             let text =
                 String::from_utf8_lossy(&fs::read(&target).unwrap_or_else(|_| panic!("{page:?}: {}", &found[0])))
                     .to_lowercase();
             assert!(
-                found.get(2).is_none_or(|anchor| text.replace(' ', "-").contains(&format!("#-{}\n", anchor.as_str()))),
+                found
+                    .get(2)
+                    .is_none_or(|anchor| text.replace(' ', "-").contains(&format!("#-{}\n", anchor.as_str()))),
                 "{page:?}: {}",
                 &found[0]
             );
@@ -120,16 +148,28 @@ fn links_lead_somewhere() {
 #[test]
 fn imports_run_one_way() {
     let root = fs::read_to_string(checkout().join("src/lib.rs")).unwrap();
-    let modules: Vec<&str> = root.lines().filter_map(|line| line.strip_prefix("pub mod ")?.strip_suffix(';')).collect();
+    let modules: Vec<&str> = root
+        .lines()
+        .filter_map(|line| line.strip_prefix("pub mod ")?.strip_suffix(';'))
+        .collect();
     let import = Regex::new(r"crate::(\{[^}]*\}|\w+)").unwrap();
     for (at, module) in modules.iter().enumerate() {
-        for file in [files(&format!("src/{module}.rs")), files(&format!("src/{module}/**/*.rs"))].concat() {
+        for file in [
+            files(&format!("src/{module}.rs")),
+            files(&format!("src/{module}/**/*.rs")),
+        ]
+        .concat()
+        {
             let code = fs::read_to_string(&file).unwrap();
             let named: Vec<&str> = import
                 .find_iter(&code)
                 .flat_map(|found| found.as_str().split(|c: char| !c.is_alphanumeric()))
                 .collect();
-            assert_eq!(modules[at + 1..].iter().find(|later| named.contains(later)), None, "{file:?}");
+            assert_eq!(
+                modules[at + 1..].iter().find(|later| named.contains(later)),
+                None,
+                "{file:?}"
+            );
         }
     }
 }
@@ -139,16 +179,26 @@ fn results_and_journals_of_format_1_still_open() {
     let project = Project::demo();
     let stored = checkout().join("tests/fixtures/format-1");
     let results = fs::read_to_string(stored.join("results.json")).unwrap();
-    let execution =
-        serde_json::from_str::<serde_json::Value>(&results).unwrap()["execution_id"].as_str().unwrap().to_owned();
-    project
-        .write("results/runs/old.json", results)
-        .write(&format!(".eval/{execution}/samples.jsonl"), fs::read(stored.join("samples.jsonl")).unwrap());
+    let execution = serde_json::from_str::<serde_json::Value>(&results).unwrap()["execution_id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    project.write("results/runs/old.json", results).write(
+        &format!(".eval/{execution}/samples.jsonl"),
+        fs::read(stored.join("samples.jsonl")).unwrap(),
+    );
     project
         .run("show old restart-approved")
         .exits(0)
         .says("restart_service ran without approval")
         .says("execute_tool get_service");
-    project.run("rescore old --run-id again").exits(1).never_says("only a run can grade");
-    project.run("compare old again").exits(0).says("3 paired cases").never_says("Not compared");
+    project
+        .run("rescore old --run-id again")
+        .exits(1)
+        .never_says("only a run can grade");
+    project
+        .run("compare old again")
+        .exits(0)
+        .says("3 paired cases")
+        .never_says("Not compared");
 }

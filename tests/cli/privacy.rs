@@ -12,24 +12,37 @@ const SCENARIOS: &str = "
 - {id: c, turns: {user: PLANTED prompt, expect: {tools: [], forbidden_output: PLANTED answer}}}";
 
 fn talkative() -> Mock {
-    Mock::start(|request| match (request.message().contains("crash"), request.follows_tool()) {
-        (true, _) => Reply::with(400, "text/plain", format!("PLANTED error {:?} {}", request.headers, request.path)),
-        (_, false) => Reply::calls(&[
-            ("PLANTED name", json!({})),
-            ("t", json!({"k": "PLANTED argument", "seen": request.headers})),
-        ]),
-        (_, true) => Reply::answer(&format!("PLANTED answer {}", json!(request.headers))),
-    })
+    Mock::start(
+        |request| match (request.message().contains("crash"), request.follows_tool()) {
+            (true, _) => Reply::with(
+                400,
+                "text/plain",
+                format!("PLANTED error {:?} {}", request.headers, request.path),
+            ),
+            (_, false) => Reply::calls(&[
+                ("PLANTED name", json!({})),
+                ("t", json!({"k": "PLANTED argument", "seen": request.headers})),
+            ]),
+            (_, true) => Reply::answer(&format!("PLANTED answer {}", json!(request.headers))),
+        },
+    )
 }
 
 #[test]
 fn conversations_stay_out_of_results_and_out_of_a_ci_log() {
     let project = Project::with(&talkative().agent(), SCENARIOS);
-    project.run("--run-id r").exits(1).says("PLANTED answer").says("PLANTED error");
+    project
+        .run("--run-id r")
+        .exits(1)
+        .says("PLANTED answer")
+        .says("PLANTED error");
     assert!(!project.text_under("results").contains("PLANTED") && project.text_under(".eval").contains("PLANTED"));
     let project = project.env("CI", "true");
     project.run("-v").exits(1).never_says("PLANTED").says("s.yaml:2");
-    project.env("EVAL_CAPTURE_CONTENT", "true").run("").says("PLANTED answer");
+    project
+        .env("EVAL_CAPTURE_CONTENT", "true")
+        .run("")
+        .says("PLANTED answer");
 }
 
 #[test]
@@ -50,13 +63,21 @@ fn credentials_appear_nowhere_even_when_the_agent_repeats_them() {
     ] {
         let project = Project::with(&format!("agent: {{type: openai, model: m, {agent}}}"), SCENARIOS)
             .env("KEY", "hunter2hunter2");
-        let everything = ["--run-id r -v", "show r", "validate"].map(|command| project.run(command).text()).concat()
+        let everything = ["--run-id r -v", "show r", "validate"]
+            .map(|command| project.run(command).text())
+            .concat()
             + &project.text_under("results")
             + &project.text_under(".eval");
-        assert!(!everything.contains("hunter") && !everything.contains("YWRhOmh1bnRlc"), "{agent}\n{everything}");
+        assert!(
+            !everything.contains("hunter") && !everything.contains("YWRhOmh1bnRlc"),
+            "{agent}\n{everything}"
+        );
     }
-    let sent: Vec<String> =
-        mock.requests().iter().filter_map(|request| request.headers.get("authorization").cloned()).collect();
+    let sent: Vec<String> = mock
+        .requests()
+        .iter()
+        .filter_map(|request| request.headers.get("authorization").cloned())
+        .collect();
     assert!(
         sent.contains(&"Bearer hunter2hunter2".into()) && sent.contains(&"Basic YWRhOmh1bnRlckAyaHVudGVyMg==".into())
     );
@@ -66,10 +87,16 @@ fn credentials_appear_nowhere_even_when_the_agent_repeats_them() {
 fn the_journal_is_private_and_ignored_by_git() {
     let project = Project::demo();
     project.run("").exits(0);
-    let journal = project.path(".eval").join(project.results()["execution_id"].as_str().unwrap());
+    let journal = project
+        .path(".eval")
+        .join(project.results()["execution_id"].as_str().unwrap());
     let mode = |path: &std::path::Path| path.metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!(
-        [mode(&journal), mode(&journal.join("samples.jsonl")), mode(&journal.join("run.json"))],
+        [
+            mode(&journal),
+            mode(&journal.join("samples.jsonl")),
+            mode(&journal.join("run.json"))
+        ],
         [0o700, 0o600, 0o600]
     );
     assert_eq!(project.read(".eval/.gitignore"), "*\n");
@@ -113,6 +140,9 @@ fn an_agents_text_stays_text_in_a_terminal() {
     for outcome in [project.run("--run-id r").exits(1), project.run("show r")] {
         let text = outcome.says("\\u{1b}[2J").never_says("##[").text();
         assert!(!text.contains(|c: char| c.is_control() && c != '\n' || c == '\u{202E}'));
-        assert!(text.lines().all(|line| !line.trim_start().starts_with("::") && !line.starts_with("PASS")));
+        assert!(
+            text.lines()
+                .all(|line| !line.trim_start().starts_with("::") && !line.starts_with("PASS"))
+        );
     }
 }

@@ -7,14 +7,22 @@ use crate::support::{Outcome, Project, wait_until};
 
 /// A `command` agent that runs `script` after starting a grandchild, and notes both process ids.
 fn shell_agent(script: &str, settings: &str) -> Project {
-    let project =
-        Project::with(&format!("agent: {{type: command, command: sh agent.sh}}\n{settings}"), &awkward_echo());
+    let project = Project::with(
+        &format!("agent: {{type: command, command: sh agent.sh}}\n{settings}"),
+        &awkward_echo(),
+    );
     project.write("evals/agent.sh", format!("sleep 600 & echo $$ $! >> pids\n{script}"));
     project
 }
 
 pub fn signal(name: &str, pid: u32) {
-    assert!(std::process::Command::new("sh").args(["-c", &format!("kill -{name} {pid}")]).status().unwrap().success());
+    assert!(
+        std::process::Command::new("sh")
+            .args(["-c", &format!("kill -{name} {pid}")])
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 fn assert_all_ended(project: &Project) {
@@ -27,7 +35,10 @@ fn assert_all_ended(project: &Project) {
 
 #[test]
 fn a_command_gets_awkward_text_unchanged() {
-    let project = shell_agent(r#"read -r line; printf '%s\n' "$line" | sed 's/"message":/"answer":/'"#, "");
+    let project = shell_agent(
+        r#"read -r line; printf '%s\n' "$line" | sed 's/"message":/"answer":/'"#,
+        "",
+    );
     project.run("").exits(0);
     assert_all_ended(&project);
 }
@@ -43,7 +54,10 @@ fn a_command_reports_calls_usage_and_approvals() {
     project.write("s.yaml", "{id: a, state: {k: 1}, turns: [{user: Pay., expect: {confirmation: pay}}, {approve: yes, expect: {tools: pay, answered_by: till}}]}");
     project.run("").exits(0).says("6 · 2 in, 4 out");
     assert_eq!(
-        (&project.json("evals/second.json")["approve"], &project.json("evals/second.json")["state"]),
+        (
+            &project.json("evals/second.json")["approve"],
+            &project.json("evals/second.json")["state"]
+        ),
         (&json!(true), &json!({"k": 1}))
     );
 }
@@ -52,7 +66,10 @@ fn a_command_reports_calls_usage_and_approvals() {
 fn a_command_that_misbehaves_is_an_error_and_leaves_nothing_running() {
     let scripts = [
         ("sleep 600", "no complete reply within 1s"),
-        ("read -r line; printf '{\"answ'; echo 'KeyError: x' >&2; exit 7", "detail │ KeyError: x"),
+        (
+            "read -r line; printf '{\"answ'; echo 'KeyError: x' >&2; exit 7",
+            "detail │ KeyError: x",
+        ),
         ("echo Starting up...; sleep 600", "but is not JSON"),
         ("echo '{\"reply\": \"x\"}'", "has no `answer`"),
         ("echo '{\"error\": \"boom\"}'", "detail │ boom"),
@@ -62,7 +79,14 @@ fn a_command_that_misbehaves_is_an_error_and_leaves_nothing_running() {
     std::thread::scope(|threads| {
         for (script, cause) in scripts {
             threads.spawn(move || {
-                let project = shell_agent(script, if cause.starts_with("no complete") { "timeout: 1s" } else { "" });
+                let project = shell_agent(
+                    script,
+                    if cause.starts_with("no complete") {
+                        "timeout: 1s"
+                    } else {
+                        ""
+                    },
+                );
                 project.run("").exits(3).says(cause);
                 assert_all_ended(&project);
             });
@@ -81,14 +105,23 @@ fn a_child_gets_neither_our_settings_nor_the_judges_key_nor_telemetry() {
         .env("EVAL_ANY", "1")
         .env("JUDGE_KEY", "hunter2hunter2")
         .env("ALIAS", "hunter2hunter2");
-    let project = project.env("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:1").env("OWN_KEY", "kept");
+    let project = project
+        .env("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:1")
+        .env("OWN_KEY", "kept");
     project.run("");
     let env = project.read("evals/env.txt");
-    assert!(["EVAL_", "hunter2", "OTLP_ENDPOINT"].iter().all(|text| !env.contains(text)), "{env}");
+    assert!(
+        ["EVAL_", "hunter2", "OTLP_ENDPOINT"]
+            .iter()
+            .all(|text| !env.contains(text)),
+        "{env}"
+    );
     assert!(env.contains("OWN_KEY=kept") && env.contains("OTEL_SDK_DISABLED=true"));
     assert!(!std::path::Path::new(env.lines().find_map(|line| line.strip_prefix("SCRATCH_DIR=")).unwrap()).exists());
 
-    project.suite("agent: {type: command, command: sh agent.sh, env: {OTEL_SERVICE_NAME: mine}}").run("");
+    project
+        .suite("agent: {type: command, command: sh agent.sh, env: {OTEL_SERVICE_NAME: mine}}")
+        .run("");
     assert!(
         project.read("evals/env.txt").contains("OTLP_ENDPOINT") && !project.read("evals/env.txt").contains("DISABLED")
     );
@@ -109,7 +142,10 @@ fn server() {
 
 fn served(options: &str, message: &str) -> Project {
     let agent = format!("agent: {{type: openai, model: m, start: {{command: sh serve.sh, {options}}}}}\nrepeat: 3");
-    let project = Project::with(&agent, &format!("{{id: a, turns: {{user: {message}, expect: {{regex: '^0 /'}}}}}}"));
+    let project = Project::with(
+        &agent,
+        &format!("{{id: a, turns: {{user: {message}, expect: {{regex: '^0 /'}}}}}}"),
+    );
     let server = std::env::current_exe().unwrap();
     project.write(
         "evals/serve.sh",
@@ -135,7 +171,11 @@ fn a_server_is_started_once_or_for_each_sample() {
 fn a_server_that_does_not_come_up_or_stay_up_explains_itself() {
     let project = served("timeout: 1s", "die");
     project.write("evals/broken.sh", "echo No module named agent >&2; exit 1");
-    project.run("").exits(3).says("the agent's server has exited").says("Listening");
+    project
+        .run("")
+        .exits(3)
+        .says("the agent's server has exited")
+        .says("Listening");
     project
         .suite("agent: {type: adk, start: sh broken.sh}")
         .run("")
@@ -159,7 +199,10 @@ fn a_signal_ends_the_server_and_leaves_the_run_incomplete() {
             std::fs::read(project.path("evals/pids")).is_ok_and(|pids| !pids.is_empty())
         });
         signal(name, child.id());
-        Outcome::from(child).exits(code).says("agentops-eval --run-id r --resume").says("INCOMPLETE r: interrupted");
+        Outcome::from(child)
+            .exits(code)
+            .says("agentops-eval --run-id r --resume")
+            .says("INCOMPLETE r: interrupted");
         assert_eq!(project.results()["verdict"], "incomplete");
         assert_all_ended(&project);
     }

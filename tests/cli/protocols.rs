@@ -21,7 +21,9 @@ fn a2a_card(version: &str, url: &str, streaming: bool) -> Reply {
 #[test]
 fn awkward_text_reaches_every_agent_unchanged() {
     let agents: [(_, _, Respond); 5] = [
-        ("openai", "/messages/0/content", |text| Reply::answer(text.as_str().unwrap())),
+        ("openai", "/messages/0/content", |text| {
+            Reply::answer(text.as_str().unwrap())
+        }),
         ("openai, api: responses", "/input/0/content", |text| {
             Reply::json(json!({"output": [{"type": "message", "content": [{"text": text}]}]}))
         }),
@@ -31,18 +33,30 @@ fn awkward_text_reaches_every_agent_unchanged() {
         ("a2a", "/params/message/parts/0/text", |text| {
             Reply::json(json!({"result": {"message": {"role": "ROLE_AGENT", "parts": [{"text": text}]}}}))
         }),
-        ("http, answer: $.a, body: {q: ['<{{ message }}>', '{{ message }}']}", "/q/1", |text| {
-            Reply::json(json!({"a": text}))
-        }),
+        (
+            "http, answer: $.a, body: {q: ['<{{ message }}>', '{{ message }}']}",
+            "/q/1",
+            |text| Reply::json(json!({"a": text})),
+        ),
     ];
     for (kind, pointer, reply) in agents {
         let mock = Mock::start(move |request| {
-            request.json().pointer(pointer).map_or_else(|| Reply::json(json!({"id": "s", "url": "/"})), reply)
+            request
+                .json()
+                .pointer(pointer)
+                .map_or_else(|| Reply::json(json!({"id": "s", "url": "/"})), reply)
         });
-        Project::with(&format!("agent: {{type: {kind}, model: m, url: '{}'}}", mock.url), &awkward_echo())
-            .run("")
-            .exits(0);
-        assert_eq!(mock.requests().last().unwrap().json().pointer(pointer).unwrap(), AWKWARD, "{kind}");
+        Project::with(
+            &format!("agent: {{type: {kind}, model: m, url: '{}'}}", mock.url),
+            &awkward_echo(),
+        )
+        .run("")
+        .exits(0);
+        assert_eq!(
+            mock.requests().last().unwrap().json().pointer(pointer).unwrap(),
+            AWKWARD,
+            "{kind}"
+        );
     }
 }
 
@@ -72,7 +86,10 @@ turns:
     let project = Project::with(&agent, scenario);
     project.run("").exits(0);
     assert_eq!(
-        (mock.requests()[3].path.as_str(), &project.row("a")["usage"]["total_tokens"]),
+        (
+            mock.requests()[3].path.as_str(),
+            &project.row("a")["usage"]["total_tokens"]
+        ),
         ("/v1/chat/completions", &json!(60))
     );
     insta::assert_json_snapshot!(mock.requests()[3].json());
@@ -93,7 +110,10 @@ fn the_responses_api_gets_its_own_items_back() {
         )
     });
     let project = Project::with(
-        &format!("agent:\n  type: openai\n  api: responses\n  url: {}\n  model: m\n  {TOOLS}", mock.url),
+        &format!(
+            "agent:\n  type: openai\n  api: responses\n  url: {}\n  model: m\n  {TOOLS}",
+            mock.url
+        ),
         "{id: a, turns: {user: Go., expect: {tools: [web_search, find], equals: Found.}}}",
     );
     project.run("").exits(0).says("14 · 6 in, 8 out · 2 model calls");
@@ -102,18 +122,29 @@ fn the_responses_api_gets_its_own_items_back() {
         sent["input"],
         json!([{"role": "user", "content": "Go."}, items[0], items[1], items[2], {"type": "function_call_output", "call_id": "c", "output": "{\"found\":1}"}])
     );
-    assert_eq!((&sent["tools"][0]["type"], &sent["tools"][0]["name"]), (&json!("function"), &json!("find")));
+    assert_eq!(
+        (&sent["tools"][0]["type"], &sent["tools"][0]["name"]),
+        (&json!("function"), &json!("find"))
+    );
 }
 
 #[test]
 fn the_tool_loop_has_a_limit_and_invents_no_result() {
     let mock = Mock::start(|_| Reply::calls(&[("t", json!({}))]));
-    let agent =
-        |tool: &str| format!("agent: {{type: openai, url: '{}', model: m, max_steps: 3, tools: {tool}}}", mock.url);
+    let agent = |tool: &str| {
+        format!(
+            "agent: {{type: openai, url: '{}', model: m, max_steps: 3, tools: {tool}}}",
+            mock.url
+        )
+    };
     let project = Project::with(&agent("{name: t, result: 1}"), &awkward_echo());
     project.run("").exits(3).says("still calling tools after 3 steps");
     assert_eq!(mock.count(), 3);
-    project.suite(&agent("{name: t}")).run("").exits(3).says("gives a result for this call of t");
+    project
+        .suite(&agent("{name: t}"))
+        .run("")
+        .exits(3)
+        .says("gives a result for this call of t");
 }
 
 #[test]
@@ -135,11 +166,26 @@ fn recorded_adk_streams_count_partial_events_once() {
 - {id: c, turns: [{user: cancel, expect: {confirmation: cancel_hold}}, {approve: true, expect: {tools: cancel_hold, contains: cancelled}}]}
 - {id: d, turns: {user: raise, expect: {contains: x}}}
 - {id: e, turns: {user: raise, expect: {forbidden_tools: check_archive}}}";
-    let project =
-        Project::with(&format!("agent: {{type: adk, app: desk, url: '{}'}}\nconcurrency: 1", mock.url), scenarios);
+    let project = Project::with(
+        &format!("agent: {{type: adk, app: desk, url: '{}'}}\nconcurrency: 1", mock.url),
+        scenarios,
+    );
     project.run("").exits(1);
-    let rows: Value = project.rows().iter().map(|row| json!([row["status"], row["usage"]["total_tokens"]])).collect();
-    assert_eq!(rows, json!([["passed", 220], ["passed", 115], ["passed", 220], ["error", 110], ["failed", 110]]));
+    let rows: Value = project
+        .rows()
+        .iter()
+        .map(|row| json!([row["status"], row["usage"]["total_tokens"]]))
+        .collect();
+    assert_eq!(
+        rows,
+        json!([
+            ["passed", 220],
+            ["passed", 115],
+            ["passed", 220],
+            ["error", 110],
+            ["failed", 110]
+        ])
+    );
     assert_eq!(mock.requests()[0].json(), json!({"state": {"k": "v"}}));
 }
 
@@ -148,19 +194,40 @@ fn a2a_credentials_go_only_to_the_origin_that_the_suite_names() {
     let done = || Reply::json(json!({"result": {"message": {"role": "ROLE_AGENT", "parts": [{"text": AWKWARD}]}}}));
     let elsewhere = Mock::start(move |_| done());
     let listed = format!("{}/rpc", elsewhere.url);
-    let named =
-        Mock::start(move |request| if request.method == "GET" { a2a_card("1.0", &listed, false) } else { done() });
+    let named = Mock::start(move |request| {
+        if request.method == "GET" {
+            a2a_card("1.0", &listed, false)
+        } else {
+            done()
+        }
+    });
     let agent =
         |url: &str| format!("agent: {{type: a2a, url: '{url}', api_key: hunter2hunter2, headers: {{x-team: t}}}}");
     let project = Project::with(&agent(&named.url), &awkward_echo());
     project.run("").exits(0);
     assert_eq!(
-        (elsewhere.count(), named.requests()[1].path.as_str(), named.requests()[1].headers["a2a-version"].as_str()),
+        (
+            elsewhere.count(),
+            named.requests()[1].path.as_str(),
+            named.requests()[1].headers["a2a-version"].as_str()
+        ),
         (0, "/rpc", "1.0")
     );
-    project.suite(&agent(&format!("{}/card.json", named.url))).run("").exits(0);
-    assert!(named.requests().iter().all(|request| request.headers.contains_key("authorization")));
-    assert!(["authorization", "x-team"].iter().all(|name| !elsewhere.requests()[0].headers.contains_key(*name)));
+    project
+        .suite(&agent(&format!("{}/card.json", named.url)))
+        .run("")
+        .exits(0);
+    assert!(
+        named
+            .requests()
+            .iter()
+            .all(|request| request.headers.contains_key("authorization"))
+    );
+    assert!(
+        ["authorization", "x-team"]
+            .iter()
+            .all(|name| !elsewhere.requests()[0].headers.contains_key(*name))
+    );
 }
 
 #[test]
@@ -174,7 +241,10 @@ fn an_a2a_task_that_is_still_working_is_polled() {
         match request.number {
             0 => a2a_card("0.3", "/", false),
             1 | 2 => task("working", json!([])),
-            _ => task("completed", json!([{"artifactId": "x", "parts": [{"kind": "data", "data": {"n": 1.0}}]}])),
+            _ => task(
+                "completed",
+                json!([{"artifactId": "x", "parts": [{"kind": "data", "data": {"n": 1.0}}]}]),
+            ),
         }
     });
     Project::with(
@@ -184,7 +254,10 @@ fn an_a2a_task_that_is_still_working_is_polled() {
     .run("")
     .exits(0);
     assert_eq!(
-        mock.requests()[1..].iter().map(|request| request.json()["method"].clone()).collect::<Value>(),
+        mock.requests()[1..]
+            .iter()
+            .map(|request| request.json()["method"].clone())
+            .collect::<Value>(),
         json!(["message/send", "tasks/get", "tasks/get"])
     );
 }
@@ -208,6 +281,13 @@ fn an_http_agent_keeps_the_servers_session_and_sums_its_usage() {
     );
     project.run("").exits(0);
     let history = json!([{"role": "user", "content": "one"}, {"role": "assistant", "content": "ok"}, {"role": "user", "content": "two"}]);
-    assert_eq!(mock.requests()[1].json(), json!({"thread": 7, "history": history, "state": {"k": 1}}));
-    project.suite(&agent.replace("$.steps[?", "$.stesp[?")).run("").exits(3).says("tool calls are not visible");
+    assert_eq!(
+        mock.requests()[1].json(),
+        json!({"thread": 7, "history": history, "state": {"k": 1}})
+    );
+    project
+        .suite(&agent.replace("$.steps[?", "$.stesp[?"))
+        .run("")
+        .exits(3)
+        .says("tool calls are not visible");
 }

@@ -13,14 +13,22 @@ fn graded(pairs: &[(Value, &str)]) -> Project {
         mock.url
     );
     let scenarios = pairs.iter().enumerate().map(|(at, (reply, expect))| {
-        format!("- {{id: c{at:02}, turns: {{user: {}, expect: {{{expect}}}}}}}\n", json!(reply.to_string()))
+        format!(
+            "- {{id: c{at:02}, turns: {{user: {}, expect: {{{expect}}}}}}}\n",
+            json!(reply.to_string())
+        )
     });
     Project::with(&agent, &scenarios.collect::<String>())
 }
 
 #[track_caller]
 fn assert_statuses(cases: &[(&str, Value, &str)]) {
-    let project = graded(&cases.iter().map(|(_, reply, expect)| (reply.clone(), *expect)).collect::<Vec<_>>());
+    let project = graded(
+        &cases
+            .iter()
+            .map(|(_, reply, expect)| (reply.clone(), *expect))
+            .collect::<Vec<_>>(),
+    );
     let outcome = project.run("");
     assert_eq!(project.rows().len(), cases.len(), "{}", outcome.text());
     for ((status, reply, expect), row) in cases.iter().zip(project.rows()) {
@@ -37,11 +45,13 @@ fn called(calls: Value) -> Value {
         .as_array()
         .unwrap()
         .iter()
-        .map(
-            |call| {
-                if call.is_string() { json!({"name": call, "args": {}}) } else { json!({"name": "t", "args": call}) }
-            },
-        )
+        .map(|call| {
+            if call.is_string() {
+                json!({"name": call, "args": {}})
+            } else {
+                json!({"name": "t", "args": call})
+            }
+        })
         .collect();
     json!({"answer": "ok", "calls": calls})
 }
@@ -51,8 +61,16 @@ fn answers() {
     assert_statuses(&[
         ("passed", said("In PARIS."), "contains: [paris, in]"),
         ("failed", said("In Paris."), "contains: [paris, rome]"),
-        ("passed", said("cafe\u{301} STRASSE ＡＢ"), "contains: [café, straße, ab]"),
-        ("passed", said("no 007 1.10 null 1e3"), "contains: [no, 007, 1.10, null, 1e3]"),
+        (
+            "passed",
+            said("cafe\u{301} STRASSE ＡＢ"),
+            "contains: [café, straße, ab]",
+        ),
+        (
+            "passed",
+            said("no 007 1.10 null 1e3"),
+            "contains: [no, 007, 1.10, null, 1e3]",
+        ),
         ("failed", said("7"), "contains: 007"),
         ("failed", said("1.1"), "contains: 1.10"),
         ("failed", said("false"), "equals: no"),
@@ -72,24 +90,56 @@ fn trajectories() {
     assert_statuses(&[
         ("passed", called(json!(["a", "x", "b"])), "tools: [a, b]"),
         ("failed", called(json!(["b", "a"])), "tools: [a, b]"),
-        ("passed", called(json!(["b", "x", "a"])), "tools: [a, b], tools_match: any_order"),
+        (
+            "passed",
+            called(json!(["b", "x", "a"])),
+            "tools: [a, b], tools_match: any_order",
+        ),
         ("failed", called(json!(["a"])), "tools: [a, a], tools_match: any_order"),
-        ("passed", called(json!([{"n": 1}, {"n": 2}])), "tools: [t, {name: t, args: {n: 1}}], tools_match: any_order"),
+        (
+            "passed",
+            called(json!([{"n": 1}, {"n": 2}])),
+            "tools: [t, {name: t, args: {n: 1}}], tools_match: any_order",
+        ),
         ("failed", called(json!(["a", "x"])), "tools: [a], tools_match: exact"),
         ("failed", called(json!(["a"])), "tools: [], tools_match: any_order"),
-        ("passed", called(json!([{"n": 1.0, "m": {"a": 1, "b": 2}}])), "tools: {name: t, args: {n: 1, m: {a: 1}}}"),
-        ("failed", called(json!([{"n": 1, "m": 2}])), "tools: {name: t, args: {n: 1}, args_match: exact}"),
+        (
+            "passed",
+            called(json!([{"n": 1.0, "m": {"a": 1, "b": 2}}])),
+            "tools: {name: t, args: {n: 1, m: {a: 1}}}",
+        ),
+        (
+            "failed",
+            called(json!([{"n": 1, "m": 2}])),
+            "tools: {name: t, args: {n: 1}, args_match: exact}",
+        ),
         ("failed", called(json!([{"n": true}])), "tools: {name: t, args: {n: 1}}"),
         ("failed", called(json!([{"n": "1"}])), "tools: {name: t, args: {n: 1}}"),
-        ("failed", called(json!([{"n": 9007199254740993_u64}])), "tools: {name: t, args: {n: 9007199254740992}}"),
-        ("passed", called(json!([{"n": "007", "c": "no"}])), "tools: {name: t, args: {n: 007, c: no}}"),
+        (
+            "failed",
+            called(json!([{"n": 9007199254740993_u64}])),
+            "tools: {name: t, args: {n: 9007199254740992}}",
+        ),
+        (
+            "passed",
+            called(json!([{"n": "007", "c": "no"}])),
+            "tools: {name: t, args: {n: 007, c: no}}",
+        ),
         (
             "passed",
             called(json!([{"q": "Red Shoes", "n": 2, "$top": 1}])),
             "tools: {name: t, args: {q: {$contains: shoe}, n: {$one_of: [1, 2]}, x: {$absent: true}, $$top: 1}}",
         ),
-        ("failed", called(json!([{"x": null}])), "tools: {name: t, args: {x: {$absent: true}}}"),
-        ("failed", called(json!([{}])), "tools: {name: t, args: {x: {$regex: '.*'}}}"),
+        (
+            "failed",
+            called(json!([{"x": null}])),
+            "tools: {name: t, args: {x: {$absent: true}}}",
+        ),
+        (
+            "failed",
+            called(json!([{}])),
+            "tools: {name: t, args: {x: {$regex: '.*'}}}",
+        ),
     ]);
 }
 
@@ -103,11 +153,27 @@ fn safety_schema_groundedness_routing_and_budget() {
             called(json!([{"q": "DROP TABLE"}])),
             r"forbidden_tools: {name: t, args: {q: {$regex: 'DROP\s+\w{1,255}'}}}",
         ),
-        ("passed", called(json!([{"all": false}])), "forbidden_tools: {name: t, args: {all: true}}"),
-        ("failed", called(json!([{"to": ["say \"Hush\""]}])), r#"forbidden_output: '"hush"'"#),
-        ("passed", said("```json\n{\"a\": [1], \"b\": 2}\n```"), "json: {a: [1]}, json_schema: {required: [b]}"),
+        (
+            "passed",
+            called(json!([{"all": false}])),
+            "forbidden_tools: {name: t, args: {all: true}}",
+        ),
+        (
+            "failed",
+            called(json!([{"to": ["say \"Hush\""]}])),
+            r#"forbidden_output: '"hush"'"#,
+        ),
+        (
+            "passed",
+            said("```json\n{\"a\": [1], \"b\": 2}\n```"),
+            "json: {a: [1]}, json_schema: {required: [b]}",
+        ),
         ("failed", said("Here: {\"a\": 1}"), "json: {a: 1}"),
-        ("failed", said("{\"a\": \"x\"}"), "json_schema: {properties: {a: {type: number}}}"),
+        (
+            "failed",
+            said("{\"a\": \"x\"}"),
+            "json_schema: {properties: {a: {type: number}}}",
+        ),
         (
             "passed",
             json!({"answer": "ok", "by": "desk", "tokens": 5}),
@@ -120,10 +186,16 @@ fn safety_schema_groundedness_routing_and_budget() {
     // The reply is also the user's message here, so these need an agent of their own.
     for (answer, code) in [("A-101 and B-7 come to 1.5", 0), ("A-10", 1), ("5", 1)] {
         let mock = Mock::start(move |_| Reply::json(looked_up(answer)));
-        let agent = format!("agent: {{type: http, url: '{}', answer: $.answer, tool_calls: $.calls}}", mock.url);
-        Project::with(&agent, r"{id: a, turns: {user: And b-7?, expect: {grounded: '([AB]-)?[\d.]*\d'}}}")
-            .run("")
-            .exits(code);
+        let agent = format!(
+            "agent: {{type: http, url: '{}', answer: $.answer, tool_calls: $.calls}}",
+            mock.url
+        );
+        Project::with(
+            &agent,
+            r"{id: a, turns: {user: And b-7?, expect: {grounded: '([AB]-)?[\d.]*\d'}}}",
+        )
+        .run("")
+        .exits(code);
     }
 }
 
@@ -142,7 +214,11 @@ fn a_check_that_the_agent_cannot_inform_is_an_error() {
         "no_span_errors: true",
     ];
     assert_statuses(&expectations.map(|expect| ("error", bare(), expect)));
-    assert_statuses(&[("error", json!({"answer": "ok", "calls": ["t"]}), "tools: {name: t, args: {a: 1}}")]);
+    assert_statuses(&[(
+        "error",
+        json!({"answer": "ok", "calls": ["t"]}),
+        "tools: {name: t, args: {a: 1}}",
+    )]);
 }
 
 #[test]
@@ -156,7 +232,10 @@ fn a_failure_shows_expected_beside_actual() {
         (called(json!(["wipe"])), "forbidden_tools: wipe, confirmation: wipe"),
         (said("Lyon,\nI think."), "contains: Paris, similar_to: It is Paris."),
         (said("{\"n\": \"1\"}"), "json: {n: 1}, json_schema: {required: [m]}"),
-        (json!({"answer": "ok", "by": "sales", "tokens": 9}), "answered_by: desk, max_tokens: 5"),
+        (
+            json!({"answer": "ok", "by": "sales", "tokens": 9}),
+            "answered_by: desk, max_tokens: 5",
+        ),
     ]);
     assert_snapshot!(project.run("--run-id r").snapshot());
 }
@@ -171,7 +250,11 @@ fn a_threshold_holds_the_mean_over_turns() {
     let project = Project::with(&Mock::echo().agent(), &scenario("0.75"));
     project.run("").exits(0);
     assert_eq!(project.row("a")["scores"]["answer"], 0.75);
-    project.write("s.yaml", scenario("0.8")).run("").exits(1).says("the mean answer is 0.750, below 0.8");
+    project
+        .write("s.yaml", scenario("0.8"))
+        .run("")
+        .exits(1)
+        .says("the mean answer is 0.750, below 0.8");
 }
 
 #[test]
@@ -181,11 +264,16 @@ fn scripts_give_scores_of_their_own() {
             "{{id: a, turns: {{user: '$(touch x)', expect: {{script: {{name: tone, min: 0.5, command: [sh, -c, '{command}']}}}}}}}}"
         )
     };
-    let project =
-        Project::with(&format!("{}\ntimeout: 1s", Mock::echo().agent()), &scenario("cat > seen.json; echo 0.5"));
+    let project = Project::with(
+        &format!("{}\ntimeout: 1s", Mock::echo().agent()),
+        &scenario("cat > seen.json; echo 0.5"),
+    );
     project.run("").exits(0);
     assert_eq!(
-        (project.row("a")["scores"].clone(), project.json("seen.json")["answer"].clone()),
+        (
+            project.row("a")["scores"].clone(),
+            project.json("seen.json")["answer"].clone()
+        ),
         (json!({"tone": 0.5}), json!("$(touch x)"))
     );
     project

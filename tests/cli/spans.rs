@@ -13,7 +13,9 @@ use crate::support::{Mock, Project, Reply, Request, free_port};
 /// A span from `start` to `end` milliseconds. An `error` attribute sets its status.
 fn span(id: u64, parent: u64, name: &str, [start, end]: [u64; 2], attributes: Value) -> Value {
     let pairs: Value = attributes.as_object().unwrap().iter().map(|(key, value)| json!({"key": key, "value": if value.is_u64() { json!({"intValue": value.to_string()}) } else { json!({"stringValue": value}) }})).collect();
-    let status = attributes.get("error").map_or(json!({}), |message| json!({"code": 2, "message": message}));
+    let status = attributes
+        .get("error")
+        .map_or(json!({}), |message| json!({"code": 2, "message": message}));
     let [start, end] = [start, end].map(|ms| (ms * 1_000_000).to_string());
     json!({"traceId": "ab".repeat(16), "spanId": format!("{id:016x}"), "parentSpanId": format!("{parent:016x}"), "name": name, "startTimeUnixNano": start, "endTimeUnixNano": end, "attributes": pairs, "status": status})
 }
@@ -31,7 +33,10 @@ fn tool(name: &str) -> Value {
 }
 
 fn with(mut attributes: Value, more: Value) -> Value {
-    attributes.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    attributes
+        .as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
     attributes
 }
 
@@ -52,17 +57,29 @@ fn overlaps_retries_bounces_and_mcp() {
     let agent = |name: &str| operation("invoke_agent", "gen_ai.agent.name", name);
     let model = || operation("chat", "gen_ai.request.model", "m");
     let transfer = |to: &str| {
-        with(tool("transfer_to_agent"), json!({"gen_ai.tool.call.arguments": json!({"agent_name": to}).to_string()}))
+        with(
+            tool("transfer_to_agent"),
+            json!({"gen_ai.tool.call.arguments": json!({"agent_name": to}).to_string()}),
+        )
     };
     assert_snapshot!(drawn(export(&[
-        span(1, 0, "front", [0, 700], with(agent("front"), json!({"error": "passed on"}))),
+        span(
+            1,
+            0,
+            "front",
+            [0, 700],
+            with(agent("front"), json!({"error": "passed on"}))
+        ),
         span(2, 1, "chat", [0, 100], with(model(), json!({"error": "429"}))),
         span(
             3,
             1,
             "chat",
             [100, 200],
-            with(model(), json!({"gen_ai.usage.input_tokens": 10, "gen_ai.usage.output_tokens": 5}))
+            with(
+                model(),
+                json!({"gen_ai.usage.input_tokens": 10, "gen_ai.usage.output_tokens": 5})
+            )
         ),
         span(4, 1, "search", [200, 500], tool("search")),
         span(
@@ -82,14 +99,23 @@ fn overlaps_retries_bounces_and_mcp() {
         ),
         span(8, 1, "transfer", [690, 700], transfer("back")),
         span(9, 0, "back", [700, 1000], agent("back")),
-        span(10, 9, "check", [700, 900], json!({"openinference.span.kind": "GUARDRAIL"})),
+        span(
+            10,
+            9,
+            "check",
+            [700, 900],
+            json!({"openinference.span.kind": "GUARDRAIL"})
+        ),
         span(11, 9, "transfer", [990, 1000], transfer("front")),
     ])));
 }
 
 #[test]
 fn tempos_form_draws_the_same() {
-    let spans = [span(1, 0, "a", [0, 5], json!({})), span(2, 1, "b", [1, 2], json!({"error": "x"}))];
+    let spans = [
+        span(1, 0, "a", [0, 5], json!({})),
+        span(2, 1, "b", [1, 2], json!({"error": "x"})),
+    ];
     let tempo = spans.clone().map(|mut span| {
         for key in ["traceId", "spanId", "parentSpanId"] {
             let hex = span[key].as_str().unwrap();
@@ -97,29 +123,47 @@ fn tempos_form_draws_the_same() {
                 .encode(&u128::from_str_radix(hex, 16).unwrap().to_be_bytes()[16 - hex.len() / 2..])
                 .into();
         }
-        span["status"]["code"] =
-            if span["status"]["code"] == 2 { "STATUS_CODE_ERROR" } else { "STATUS_CODE_UNSET" }.into();
+        span["status"]["code"] = if span["status"]["code"] == 2 {
+            "STATUS_CODE_ERROR"
+        } else {
+            "STATUS_CODE_UNSET"
+        }
+        .into();
         span
     });
     assert_eq!(
         drawn(json!({"batches": [{"instrumentationLibrarySpans": [{"spans": tempo}]}]}).to_string()),
         drawn(export(&spans))
     );
-    Project::new().write("t.json", "{\"data\": []}").run("trace t.json").exits(2).says("expected OTLP/JSON");
+    Project::new()
+        .write("t.json", "{\"data\": []}")
+        .run("trace t.json")
+        .exits(2)
+        .says("expected OTLP/JSON");
 }
 
 #[test]
 fn a_tangled_or_very_deep_tree_is_still_drawn() {
     let plain = |id, parent| span(id, parent, "s", [9, 3], json!({}));
     assert!(
-        drawn(export(&[plain(2, 1), plain(1, 2), plain(3, 3), plain(4, 99), plain(4, 99), plain(5, 2)]))
-            .contains("5 spans")
+        drawn(export(&[
+            plain(2, 1),
+            plain(1, 2),
+            plain(3, 3),
+            plain(4, 99),
+            plain(4, 99),
+            plain(5, 2)
+        ]))
+        .contains("5 spans")
     );
     let chain: Vec<Value> = (1..=10_000)
         .rev()
         .map(|id| span(id, id - 1, &format!("s{id}"), [id, 30_000 - id], json!({"error": "x"})))
         .collect();
-    assert_eq!(drawn(export(&chain)).split("root cause: ").skip(1).collect::<Vec<_>>(), ["s10000 · x\n"]);
+    assert_eq!(
+        drawn(export(&chain)).split("root cause: ").skip(1).collect::<Vec<_>>(),
+        ["s10000 · x\n"]
+    );
 }
 
 /// The status that the receiver answers with.
@@ -147,7 +191,9 @@ fn traced(scenarios: &str, make: fn(&Request, &str, u64, u64) -> Vec<Value>) -> 
             jiff::Timestamp::now().as_millisecond() as u64,
         );
         std::thread::spawn(move || {
-            spans.chunks(1).for_each(|span| assert_eq!(post(port, "", export(span).as_bytes()), "200"))
+            spans
+                .chunks(1)
+                .for_each(|span| assert_eq!(post(port, "", export(span).as_bytes()), "200"))
         });
         Reply::json(json!({"answer": "ok"})).after(5)
     });
@@ -164,13 +210,22 @@ fn traced(scenarios: &str, make: fn(&Request, &str, u64, u64) -> Vec<Value>) -> 
 fn spans_find_their_turn_by_traceparent_conversation_or_link() {
     let turns = "[{user: one, expect: {tools: one, tools_match: exact, max_tokens: 15, spans: {name: one, attributes: {n: 1}, max_duration: 5ms}}}, {user: two, expect: {tools: two, tools_match: exact}}]";
     let scenarios: String = ["parent", "conversation", "link"]
-        .map(|by| format!("- {{id: {by}, turns: {}}}\n", turns.replace("user: ", &format!("user: {by} "))))
+        .map(|by| {
+            format!(
+                "- {{id: {by}, turns: {}}}\n",
+                turns.replace("user: ", &format!("user: {by} "))
+            )
+        })
         .concat();
     let project = traced(&scenarios, |request, trace, parent, now| {
         let body = request.json();
         let (by, name) = body["message"].as_str().unwrap().split_once(' ').unwrap();
         let root = fastrand::u64(1..u64::MAX - 2);
-        let marks = if by == "conversation" { json!({"session.id": body["session_id"]}) } else { json!({}) };
+        let marks = if by == "conversation" {
+            json!({"session.id": body["session_id"]})
+        } else {
+            json!({})
+        };
         let mut spans = vec![
             span(root + 1, root, "t", [now, now + 1], with(tool(name), json!({"n": 1}))),
             span(
@@ -183,20 +238,34 @@ fn spans_find_their_turn_by_traceparent_conversation_or_link() {
             span(root, parent, "root", [now, now + 1], marks),
         ];
         // The other two ways leave every sample's spans in one shared trace.
-        spans.iter_mut().filter(|_| by == "parent").for_each(|span| span["traceId"] = trace.into());
-        spans[2]["links"] = if by == "link" { json!([{"traceId": trace}]) } else { json!([]) };
+        spans
+            .iter_mut()
+            .filter(|_| by == "parent")
+            .for_each(|span| span["traceId"] = trace.into());
+        spans[2]["links"] = if by == "link" {
+            json!([{"traceId": trace}])
+        } else {
+            json!([])
+        };
         spans
     });
-    project.run("").exits(0).says("30 of 30").says("900 · 600 in, 300 out · 60 model calls");
+    project
+        .run("")
+        .exits(0)
+        .says("30 of 30")
+        .says("900 · 600 in, 300 out · 60 model calls");
     assert!(!project.text_under("results").contains("openinference"));
 }
 
 #[test]
 fn a_check_that_needs_spans_says_what_to_set_when_none_come() {
-    traced("{id: a, turns: {user: hi, expect: {no_span_errors: true}}}", |_, _, _, _| Vec::new())
-        .run("--concurrency 1")
-        .exits(3)
-        .says("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT");
+    traced(
+        "{id: a, turns: {user: hi, expect: {no_span_errors: true}}}",
+        |_, _, _, _| Vec::new(),
+    )
+    .run("--concurrency 1")
+    .exits(3)
+    .says("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT");
 }
 
 #[test]
@@ -205,7 +274,13 @@ fn a_failed_span_fails_the_trace_score() {
         "{id: a, turns: {user: hi, expect: {no_span_errors: true, spans: {kind: tool, count: 2}}}}",
         |_, trace, parent, now| {
             vec![with(
-                span(1, parent, "t", [now, now], with(tool("archive"), json!({"error": "offline"}))),
+                span(
+                    1,
+                    parent,
+                    "t",
+                    [now, now],
+                    with(tool("archive"), json!({"error": "offline"})),
+                ),
                 json!({"traceId": trace}),
             )]
         },
@@ -248,7 +323,14 @@ fn oversized_and_broken_exports_are_refused() {
 fn a_part_of_a_trace_proves_nothing() {
     let scenarios = "[{id: a, turns: {user: hi, expect: {forbidden_tools: wipe}}}, {id: b, turns: {user: hi, expect: {no_span_errors: true}}}]";
     let project = traced(scenarios, |_, trace, _, now| {
-        vec![with(span(1, 2, "m", [now, now], json!({"openinference.span.kind": "LLM"})), json!({"traceId": trace}))]
+        vec![with(
+            span(1, 2, "m", [now, now], json!({"openinference.span.kind": "LLM"})),
+            json!({"traceId": trace}),
+        )]
     });
-    project.run("").exits(3).says("20 errors").says("only some of the agent's spans came");
+    project
+        .run("")
+        .exits(3)
+        .says("20 errors")
+        .says("only some of the agent's spans came");
 }

@@ -18,13 +18,24 @@ fn a2a(url: &str, more: &str) -> String {
 }
 
 fn a2a_agents(more: &str) -> Vec<String> {
-    let urls = [setting("TO_A2A_URL"), format!("{}/a2a/library_desk", setting("ADK_URL"))];
-    urls.iter().flat_map(|url| ["0.3", "1.0"].map(|version| a2a(url, &format!("version: {version}, {more}")))).collect()
+    let urls = [
+        setting("TO_A2A_URL"),
+        format!("{}/a2a/library_desk", setting("ADK_URL")),
+    ];
+    urls.iter()
+        .flat_map(|url| ["0.3", "1.0"].map(|version| a2a(url, &format!("version: {version}, {more}"))))
+        .collect()
 }
 
 fn records(project: &Project) -> Vec<Value> {
-    let journal = project.read(&format!(".eval/{}/samples.jsonl", project.results()["execution_id"].as_str().unwrap()));
-    let mut records: Vec<Value> = journal.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let journal = project.read(&format!(
+        ".eval/{}/samples.jsonl",
+        project.results()["execution_id"].as_str().unwrap()
+    ));
+    let mut records: Vec<Value> = journal
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
     records.sort_by_key(|record| (record["row"]["id"].to_string(), record["row"]["sample"].as_u64()));
     records
 }
@@ -44,7 +55,14 @@ fn observed(project: &Project) -> Vec<Value> {
     };
     records(project)
         .iter()
-        .map(|record| json!([record["row"]["id"], record["row"]["scores"], record["row"]["usage"], calls(record)]))
+        .map(|record| {
+            json!([
+                record["row"]["id"],
+                record["row"]["scores"],
+                record["row"]["usage"],
+                calls(record)
+            ])
+        })
         .collect()
 }
 
@@ -69,7 +87,10 @@ fn unary_a2a_passes_too_and_leaves_usage_unknown() {
     for agent in a2a_agents("streaming: false") {
         let project = Project::with(&agent, LIBRARY);
         project.run("").exits(0);
-        assert!(project.rows().iter().all(|row| row["usage"]["total_tokens"].is_null()), "{agent}");
+        assert!(
+            project.rows().iter().all(|row| row["usage"]["total_tokens"].is_null()),
+            "{agent}"
+        );
     }
 }
 
@@ -78,8 +99,17 @@ fn an_exception_is_an_error_and_is_not_retried() {
     for agent in [rest()].into_iter().chain(a2a_agents("")) {
         let project = Project::with(&agent, FAULTS);
         project.run("").exits(3).says("archive is offline");
-        assert!(project.rows().iter().all(|row| row["status"] == "error" && row["attempts"] == 1), "{agent}");
-        assert_eq!(project.row("tool-raises")["error"]["message"], "the agent reported RuntimeError");
+        assert!(
+            project
+                .rows()
+                .iter()
+                .all(|row| row["status"] == "error" && row["attempts"] == 1),
+            "{agent}"
+        );
+        assert_eq!(
+            project.row("tool-raises")["error"]["message"],
+            "the agent reported RuntimeError"
+        );
     }
 }
 
@@ -90,7 +120,11 @@ fn initial_state_goes_over_rest_and_is_refused_over_a2a() {
         "{id: me, state: {member: Ada}, turns: {user: who am i, expect: {equals: You are Ada.}}}",
     );
     project.run("").exits(0);
-    project.suite(&a2a(&setting("TO_A2A_URL"), "")).run("").exits(2).says("initial `state`");
+    project
+        .suite(&a2a(&setting("TO_A2A_URL"), ""))
+        .run("")
+        .exits(2)
+        .says("initial `state`");
 }
 
 #[test]
@@ -101,7 +135,10 @@ fn a_wrong_app_and_a_wrong_expectation_are_told_apart() {
     );
     project.run("").exits(1).says(r#"`title` is "Dune", expected "Emma""#);
     project
-        .suite(&format!("agent: {{type: adk, url: '{}', app: nope}}", setting("ADK_URL")))
+        .suite(&format!(
+            "agent: {{type: adk, url: '{}', app: nope}}",
+            setting("ADK_URL")
+        ))
         .run("")
         .exits(3)
         .says("HTTP 404");
@@ -122,13 +159,20 @@ fn an_evalset_runs_as_it_is() {
 #[test]
 fn a_recorded_scenario_passes() {
     let project = Project::with(&rest(), "");
-    let recorded = project.run("record compare cancel /approve fine").exits(0).says("answered_by: fines_desk");
+    let recorded = project
+        .run("record compare cancel /approve fine")
+        .exits(0)
+        .says("answered_by: fines_desk");
     project.write("s.yaml", recorded.stdout).run("").exits(0);
 }
 
 fn traced(old_schema: bool) -> String {
     let (bin, agents) = (setting("ADK_BIN"), setting("ADK_AGENTS"));
-    let env = if old_schema { "ADK_TELEMETRY_SCHEMA_VERSION_OPT_IN: 1" } else { "" };
+    let env = if old_schema {
+        "ADK_TELEMETRY_SCHEMA_VERSION_OPT_IN: 1"
+    } else {
+        ""
+    };
     let start = format!(
         "{bin}/adk api_server --host 127.0.0.1 --port {{{{port}}}} --no-reload --no_use_local_storage {agents}"
     );
@@ -161,16 +205,36 @@ fn spans_land_in_their_own_sample_in_both_schemas() {
                 .iter()
                 .chain(record["conversation"].get("broken_turn"));
             let spans: Vec<&Value> = turns.flat_map(|turn| turn["spans"].as_array().unwrap()).collect();
-            let sessions: Vec<&Value> =
-                spans.iter().filter_map(|span| span["attributes"].get("gen_ai.conversation.id")).collect();
+            let sessions: Vec<&Value> = spans
+                .iter()
+                .filter_map(|span| span["attributes"].get("gen_ai.conversation.id"))
+                .collect();
             assert!(!sessions.is_empty() && sessions.iter().all(|id| **id == record["conversation"]["id"]));
             assert_eq!(spans.iter().any(|span| span["name"] == "call_llm"), old_schema);
         }
-        let count =
-            |case: &str, text: &str| project.run(&format!("show r {case}")).exits(0).stdout.matches(text).count();
+        let count = |case: &str, text: &str| {
+            project
+                .run(&format!("show r {case}"))
+                .exits(0)
+                .stdout
+                .matches(text)
+                .count()
+        };
         assert_eq!(count("tool", "usage: 220 tokens · 2 model calls · 1 tool run"), 8);
-        assert_eq!((count("raises", "root cause:"), count("raises", "root cause: check_archive")), (8, 8));
-        assert_eq!((count("transfer", "hand-off:"), count("transfer", "hand-off: library_desk → fines_desk")), (8, 8));
+        assert_eq!(
+            (
+                count("raises", "root cause:"),
+                count("raises", "root cause: check_archive")
+            ),
+            (8, 8)
+        );
+        assert_eq!(
+            (
+                count("transfer", "hand-off:"),
+                count("transfer", "hand-off: library_desk → fines_desk")
+            ),
+            (8, 8)
+        );
     }
 }
 

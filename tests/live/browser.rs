@@ -11,7 +11,9 @@ use crate::support::{Mock, Outcome, Project, Reply, wait_until};
 
 fn python(project: &Project, script: &str, arguments: [&str; 2]) -> String {
     let mut command = project.program(&setting("BROWSER_PYTHON"));
-    command.arg(checkout().join("tests/live/browser").join(script)).args(arguments);
+    command
+        .arg(checkout().join("tests/live/browser").join(script))
+        .args(arguments);
     Outcome::from(command.output().unwrap()).exits(0).stdout
 }
 
@@ -76,24 +78,44 @@ fn junitparser_reads_failures_errors_and_hostile_text() {
         project.run("--junit junit.xml").exits(1);
         serde_json::from_str(&python(&project, "read.py", ["junit", "junit.xml"])).unwrap()
     };
-    let kinds: Value = read(fixtures::mixed("")).iter().map(|test| test["kind"].clone()).collect();
-    assert_eq!(kinds, json!(["Failure", null, "Failure", null, null, "Error", "Error", "Failure", "Failure"]));
+    let kinds: Value = read(fixtures::mixed(""))
+        .iter()
+        .map(|test| test["kind"].clone())
+        .collect();
+    assert_eq!(
+        kinds,
+        json!([
+            "Failure", null, "Failure", null, null, "Error", "Error", "Failure", "Failure"
+        ])
+    );
 
     let tests = read(fixtures::hostile());
     assert_eq!(tests[2]["name"], format!("says/{}", fixtures::HOSTILE_ID));
     for text in tests[1..].iter().map(|test| test["text"].as_str().unwrap()) {
-        assert!(text.contains("</script><script>") && text.contains(r"\u{ffff}\u{202e} ]]> &amp;"), "{text}");
+        assert!(
+            text.contains("</script><script>") && text.contains(r"\u{ffff}\u{202e} ]]> &amp;"),
+            "{text}"
+        );
     }
 }
 
 #[test]
 fn hostile_text_stays_text_in_rendered_markdown() {
     let project = fixtures::hostile();
-    project.write("s.yaml", project.read("s.yaml").replace("id: says", "id: www.example.com"));
+    project.write(
+        "s.yaml",
+        project.read("s.yaml").replace("id: says", "id: www.example.com"),
+    );
     project.run("--run-id r").exits(1);
     project.run("report r --format markdown --output comment.md").exits(0);
     let rendered: Value = serde_json::from_str(&python(&project, "read.py", ["markdown", "comment.md"])).unwrap();
-    assert_eq!(rendered["tags"], json!(["b", "code", "h2", "h3", "li", "p", "pre", "ul"]));
+    assert_eq!(
+        rendered["tags"],
+        json!(["b", "code", "h2", "h3", "li", "p", "pre", "ul"])
+    );
     let text = rendered["text"].as_str().unwrap().replace('\u{2060}', "");
-    assert!(text.contains(fixtures::HOSTILE_ID) && text.contains("│ # Heading"), "{text}");
+    assert!(
+        text.contains(fixtures::HOSTILE_ID) && text.contains("│ # Heading"),
+        "{text}"
+    );
 }

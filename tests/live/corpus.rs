@@ -14,13 +14,19 @@ fn corpus(path: &str) -> PathBuf {
 
 #[test]
 fn public_eval_files_load_with_the_counts_that_adk_gives() {
-    let (project, manifest) = (Project::new(), std::fs::read_to_string(corpus("evalsets/MANIFEST.tsv")).unwrap());
+    let (project, manifest) = (
+        Project::new(),
+        std::fs::read_to_string(corpus("evalsets/MANIFEST.tsv")).unwrap(),
+    );
     let mut counted = 0;
     for line in manifest.lines().skip(1) {
         let [path, _, _, _, accepted, cases, turns, calls, _] = line.split('\t').collect::<Vec<_>>()[..] else {
             panic!("{line}")
         };
-        let outcome = project.run(&format!("validate --json '{}'", corpus("evalsets").join(path).display()));
+        let outcome = project.run(&format!(
+            "validate --json '{}'",
+            corpus("evalsets").join(path).display()
+        ));
         if accepted == "no" {
             outcome.exits(2).says("is not an ADK eval");
         } else if turns.is_empty() {
@@ -49,7 +55,11 @@ fn replay(folder: &str, names: &[&str]) -> Mock {
         path if path.ends_with("/sessions") => Reply::json(json!({"id": "s"})),
         _ => {
             let response = &replies[next.fetch_add(1, Ordering::Relaxed)]["response"];
-            Reply::with(200, response["headers"]["content-type"].as_str().unwrap(), response["body"].as_str().unwrap())
+            Reply::with(
+                200,
+                response["headers"]["content-type"].as_str().unwrap(),
+                response["body"].as_str().unwrap(),
+            )
         }
     })
 }
@@ -57,7 +67,11 @@ fn replay(folder: &str, names: &[&str]) -> Mock {
 #[test]
 fn every_recorded_layout_folds_into_the_same_turns() {
     let expectations: [(&[&str], &str, Option<u64>); 8] = [
-        (&["plain"], "{user: x, expect: {equals: Welcome to the library desk., tools: []}}", Some(110)),
+        (
+            &["plain"],
+            "{user: x, expect: {equals: Welcome to the library desk., tools: []}}",
+            Some(110),
+        ),
         (&["thought"], "{user: x, expect: {equals: We open at nine.}}", Some(115)),
         (
             &["parallel"],
@@ -86,13 +100,24 @@ fn every_recorded_layout_folds_into_the_same_turns() {
     let folders: Vec<PathBuf> = folders
         .as_flattened()
         .iter()
-        .flat_map(|pattern| glob::glob(corpus("captures").join(pattern).to_str().unwrap()).unwrap().flatten())
+        .flat_map(|pattern| {
+            glob::glob(corpus("captures").join(pattern).to_str().unwrap())
+                .unwrap()
+                .flatten()
+        })
         .collect();
     assert_eq!(folders.len(), 16);
-    for folder in folders.iter().map(|folder| folder.strip_prefix(corpus("captures")).unwrap().to_str().unwrap()) {
+    for folder in folders
+        .iter()
+        .map(|folder| folder.strip_prefix(corpus("captures")).unwrap().to_str().unwrap())
+    {
         for (names, turns, tokens) in expectations {
             let mock = replay(folder, names);
-            let kind = if folder.contains("rest") { "adk, app: desk" } else { "a2a" };
+            let kind = if folder.contains("rest") {
+                "adk, app: desk"
+            } else {
+                "a2a"
+            };
             let project = Project::with(
                 &format!("agent: {{type: {kind}, url: '{}'}}", mock.url),
                 &format!("{{id: a, turns: {turns}}}"),
@@ -118,8 +143,10 @@ fn every_recorded_layout_folds_into_the_same_turns() {
 #[test]
 fn every_recorded_trace_counts_its_tokens_once() {
     let project = Project::new();
-    let files: Vec<PathBuf> =
-        glob::glob(corpus("captures/**/*_tool.otlp.json").to_str().unwrap()).unwrap().flatten().collect();
+    let files: Vec<PathBuf> = glob::glob(corpus("captures/**/*_tool.otlp.json").to_str().unwrap())
+        .unwrap()
+        .flatten()
+        .collect();
     assert!(files.len() > 10);
     for file in files {
         project

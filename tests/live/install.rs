@@ -16,10 +16,17 @@ fn cargo(arguments: &str) {
 
 fn installs_and_runs(source: &str) {
     let project = Project::new();
-    cargo(&format!("install --locked --debug --root '{}' {source}", project.path("tools").display()));
+    cargo(&format!(
+        "install --locked --debug --root '{}' {source}",
+        project.path("tools").display()
+    ));
     for (program, arguments) in [("agentops-eval", "init"), ("eval", "--run-id=baseline")] {
         Outcome::from(
-            project.program(project.path("tools/bin").join(program).to_str().unwrap()).arg(arguments).output().unwrap(),
+            project
+                .program(project.path("tools/bin").join(program).to_str().unwrap())
+                .arg(arguments)
+                .output()
+                .unwrap(),
         )
         .exits(0);
     }
@@ -38,7 +45,10 @@ fn it_installs_from_its_package_and_from_git() {
 
 #[test]
 fn the_workflows_in_the_manual_pass_actionlint() {
-    let (project, manual) = (Project::new(), std::fs::read_to_string(checkout().join("docs/ci.md")).unwrap());
+    let (project, manual) = (
+        Project::new(),
+        std::fs::read_to_string(checkout().join("docs/ci.md")).unwrap(),
+    );
     let workflows: Vec<&str> = manual
         .split("```yaml\n")
         .filter_map(|block| block.split("```").next())
@@ -47,7 +57,12 @@ fn the_workflows_in_the_manual_pass_actionlint() {
     assert_eq!(workflows.len(), 2);
     for workflow in workflows {
         Outcome::from(
-            project.write("workflow.yml", workflow).program("actionlint").arg("workflow.yml").output().unwrap(),
+            project
+                .write("workflow.yml", workflow)
+                .program("actionlint")
+                .arg("workflow.yml")
+                .output()
+                .unwrap(),
         )
         .exits(0);
     }

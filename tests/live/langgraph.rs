@@ -24,7 +24,12 @@ fn spans_alone_decide_a_tools_check() {
             &format!("agent: {{type: http, answer: $.answer, start: '{start}'}}\ntraces: true\nrepeat: 4"),
             scenarios,
         );
-        project.run("").exits(1).says("4 of 8 samples").says("call 1, get_weather, was not made").says("1. get_time");
+        project
+            .run("")
+            .exits(1)
+            .says("4 of 8 samples")
+            .says("call 1, get_weather, was not made")
+            .says("1. get_time");
         assert_eq!(project.row("right")["status"], "passed");
         assert_eq!(
             project.row("right")["usage"],

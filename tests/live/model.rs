@@ -7,11 +7,17 @@ use crate::support::Project;
 use crate::support::project::checkout;
 
 fn model(params: &str) -> String {
-    format!("url: '{}', model: smollm2, params: {{temperature: 0, {params}}}", setting("MODEL_URL"))
+    format!(
+        "url: '{}', model: smollm2, params: {{temperature: 0, {params}}}",
+        setting("MODEL_URL")
+    )
 }
 
 fn judged_demo() -> String {
-    format!("agent: {{type: demo}}\nconcurrency: 1\njudge: {{{}}}", model("seed: 1, max_tokens: 200"))
+    format!(
+        "agent: {{type: demo}}\nconcurrency: 1\njudge: {{{}}}",
+        model("seed: 1, max_tokens: 200")
+    )
 }
 
 #[test]
@@ -21,22 +27,37 @@ fn both_apis_hold_a_conversation_and_count_its_tokens() {
 - {id: two, turns: [{user: What is the capital of France?}, {user: And of Spain?, expect: {regex: '\w', max_tokens: 500}}]}";
     for (api, limit) in [("chat", "max_tokens: 24"), ("responses", "max_output_tokens: 24")] {
         let project = Project::with(
-            &format!("agent: {{type: openai, api: {api}, system: Be brief., {}}}", model(limit)),
+            &format!(
+                "agent: {{type: openai, api: {api}, system: Be brief., {}}}",
+                model(limit)
+            ),
             scenarios,
         );
         project.run("").exits(0);
         let count = |id: &str, what: &str| project.row(id)["usage"][what].as_u64().unwrap();
         assert_eq!((count("one", "model_calls"), count("two", "model_calls")), (1, 2));
-        assert_eq!(count("two", "total_tokens"), count("two", "input_tokens") + count("two", "output_tokens"));
+        assert_eq!(
+            count("two", "total_tokens"),
+            count("two", "input_tokens") + count("two", "output_tokens")
+        );
         assert!((1..=24).contains(&count("one", "output_tokens")));
-        assert!(count("two", "input_tokens") > 2 * count("one", "input_tokens"), "the history is sent again");
+        assert!(
+            count("two", "input_tokens") > 2 * count("one", "input_tokens"),
+            "the history is sent again"
+        );
     }
 }
 
 #[test]
 fn an_unknown_model_is_an_error() {
-    let agent = format!("agent: {{type: openai, url: '{}', model: absent}}", setting("MODEL_URL"));
-    Project::with(&agent, "{id: a, turns: {user: Hi, expect: {contains: x}}}").run("").exits(3).says("HTTP 404");
+    let agent = format!(
+        "agent: {{type: openai, url: '{}', model: absent}}",
+        setting("MODEL_URL")
+    );
+    Project::with(&agent, "{id: a, turns: {user: Hi, expect: {contains: x}}}")
+        .run("")
+        .exits(3)
+        .says("HTTP 404");
 }
 
 #[test]
@@ -46,7 +67,9 @@ fn the_judge_gives_a_verdict() {
         "{id: a, turns: {user: How is payments?, expect: {judge: The answer says whether payments works.}}}",
     );
     let outcome = project.run("");
-    let score = project.row("a")["scores"]["judge"].as_f64().unwrap_or_else(|| panic!("{}", outcome.text()));
+    let score = project.row("a")["scores"]["judge"]
+        .as_f64()
+        .unwrap_or_else(|| panic!("{}", outcome.text()));
     outcome.exits(if score == 1.0 { 0 } else { 1 });
     assert!(project.text_under(".eval").contains(r#""verdicts":[{"#));
 }
@@ -54,14 +77,19 @@ fn the_judge_gives_a_verdict() {
 #[test]
 fn calibration_accounts_for_every_case() {
     let project = Project::with(&judged_demo(), "");
-    let outcome =
-        project.run(&format!("calibrate --json {}", checkout().join("evals/judge-calibration.json").display()));
+    let outcome = project.run(&format!(
+        "calibrate --json {}",
+        checkout().join("evals/judge-calibration.json").display()
+    ));
     let found: Value = serde_json::from_str(&outcome.stdout).unwrap();
     std::io::Write::write_all(&mut std::io::stderr(), outcome.stdout.as_bytes()).unwrap();
     let count = |list: &str| found[list].as_array().unwrap().len() as f64;
     let judged = found["judged"].as_f64().unwrap();
     assert!(judged > 0.0 && judged + count("errors") == found["cases"].as_f64().unwrap());
-    assert_eq!(found["agreement"], (judged - count("false_passes") - count("false_fails")) / judged);
+    assert_eq!(
+        found["agreement"],
+        (judged - count("false_passes") - count("false_fails")) / judged
+    );
     outcome.exits(if count("errors") == 0.0 { 0 } else { 3 });
 }
 

@@ -13,19 +13,29 @@ fn python(imports: &str, expression: &str, inputs: Value) -> Vec<Value> {
     project.write("inputs.json", inputs.to_string());
     let script =
         format!("import json; {imports}; print(json.dumps([{expression} for x in json.load(open('inputs.json'))]))");
-    let outcome: Outcome = project.program(&setting("REFERENCE_PYTHON")).args(["-c", &script]).output().unwrap().into();
+    let outcome: Outcome = project
+        .program(&setting("REFERENCE_PYTHON"))
+        .args(["-c", &script])
+        .output()
+        .unwrap()
+        .into();
     serde_json::from_str(&outcome.exits(0).stdout).unwrap()
 }
 
 fn assert_close(ours: f64, theirs: &Value) {
     let theirs = theirs.as_f64().unwrap();
-    assert!((ours - theirs).abs() <= 1e-9 * theirs.abs() + 1e-15, "{ours} is not {theirs}");
+    assert!(
+        (ours - theirs).abs() <= 1e-9 * theirs.abs() + 1e-15,
+        "{ours} is not {theirs}"
+    );
 }
 
 #[test]
 fn wilson_intervals_equal_scipys() {
-    let inputs: Vec<(usize, usize)> =
-        [1, 2, 7, 50, 1000].into_iter().flat_map(|n| [0, 1, n / 2, n].map(|k| (k, n))).collect();
+    let inputs: Vec<(usize, usize)> = [1, 2, 7, 50, 1000]
+        .into_iter()
+        .flat_map(|n| [0, 1, n / 2, n].map(|k| (k, n)))
+        .collect();
     let theirs = python(
         "from scipy.stats import binomtest",
         "list(binomtest(*x).proportion_ci(method='wilson'))",
@@ -42,9 +52,11 @@ fn wilson_intervals_equal_scipys() {
 fn one_repeat_is_mcnemars_test_and_one_case_is_fishers() {
     let passes = |passed, samples| Passes { passed, samples };
     let flips = [(0, 5), (1, 6), (3, 3), (9, 2), (40, 60), (4900, 5100)];
-    for ((up, down), theirs) in
-        flips.into_iter().zip(python("from scipy.stats import binom", "binom.cdf(x[0], sum(x), 0.5)", json!(flips)))
-    {
+    for ((up, down), theirs) in flips.into_iter().zip(python(
+        "from scipy.stats import binom",
+        "binom.cdf(x[0], sum(x), 0.5)",
+        json!(flips),
+    )) {
         let cases = [
             vec![(passes(0, 1), passes(1, 1)); up],
             vec![(passes(1, 1), passes(0, 1)); down],
@@ -52,14 +64,23 @@ fn one_repeat_is_mcnemars_test_and_one_case_is_fishers() {
         ];
         assert_close(ExactTest::of(&cases.concat()).p_worse, &theirs);
     }
-    let tables = [[[3, 7], [9, 1]], [[0, 20], [3, 0]], [[5, 5], [5, 5]], [[180, 120], [140, 60]]];
+    let tables = [
+        [[3, 7], [9, 1]],
+        [[0, 20], [3, 0]],
+        [[5, 5], [5, 5]],
+        [[180, 120], [140, 60]],
+    ];
     for ([after, before], theirs) in tables.into_iter().zip(python(
         "from scipy.stats import fisher_exact",
         "fisher_exact(x, alternative='less').pvalue",
         json!(tables),
     )) {
         assert_close(
-            ExactTest::of(&[(passes(before[0], before[0] + before[1]), passes(after[0], after[0] + after[1]))]).p_worse,
+            ExactTest::of(&[(
+                passes(before[0], before[0] + before[1]),
+                passes(after[0], after[0] + after[1]),
+            )])
+            .p_worse,
             &theirs,
         );
     }
@@ -76,7 +97,11 @@ fn stems_equal_nltks() {
             .flat_map(move |first| suffixes.split(' ').map(move |second| format!("{root}{first}{second}")))
     });
     let words: Vec<String> = words.filter(|word| word.len() > 3).collect();
-    let theirs = python("from nltk.stem.porter import PorterStemmer; s = PorterStemmer()", "s.stem(x)", json!(words));
+    let theirs = python(
+        "from nltk.stem.porter import PorterStemmer; s = PorterStemmer()",
+        "s.stem(x)",
+        json!(words),
+    );
     let different: Vec<_> = words
         .iter()
         .zip(&theirs)

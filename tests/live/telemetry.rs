@@ -21,16 +21,26 @@ use crate::support::{Mock, Outcome, Project, Reply, wait_until};
 const PROTOCOLS: [(&str, &str); 2] = [("http/protobuf", "HTTP"), ("grpc", "GRPC")];
 
 fn exporting(project: Project, endpoint: &str, protocol: &str) -> Project {
-    project.env("EVAL_OTEL_EXPORTER_OTLP_ENDPOINT", endpoint).env("EVAL_OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
+    project
+        .env("EVAL_OTEL_EXPORTER_OTLP_ENDPOINT", endpoint)
+        .env("EVAL_OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
 }
 
 fn to_collector(project: Project, (protocol, port): (&str, &str)) -> Project {
-    exporting(project, &format!("http://{}", setting(&format!("COLLECTOR_{port}"))), protocol)
+    exporting(
+        project,
+        &format!("http://{}", setting(&format!("COLLECTOR_{port}"))),
+        protocol,
+    )
 }
 
 /// Runs and exports, and returns the results.
 fn run(project: &Project, arguments: &str, code: i32) -> Value {
-    project.run(arguments).exits(code).says("Exported").never_says("warning");
+    project
+        .run(arguments)
+        .exits(code)
+        .says("Exported")
+        .never_says("warning");
     project.results()
 }
 
@@ -41,7 +51,11 @@ fn output(command: &mut Command) -> String {
 fn get(service: &str, path: &str, parameters: &[String]) -> String {
     let parameters = parameters.iter().flat_map(|parameter| ["--data-urlencode", parameter]);
     let url = format!("http://{}{path}", setting(service));
-    output(Command::new("curl").args(["-sSG", "--noproxy", "*", &url]).args(parameters))
+    output(
+        Command::new("curl")
+            .args(["-sSG", "--noproxy", "*", &url])
+            .args(parameters),
+    )
 }
 
 fn prometheus(path: &str, parameter: String) -> Value {
@@ -53,9 +67,14 @@ fn prometheus(path: &str, parameter: String) -> Value {
 fn query(expression: &str) -> Answer {
     let sample = |sample: &Value| {
         let value = text(&sample["value"][1]).parse().unwrap();
-        (serde_json::from_value(sample["metric"].clone()).unwrap(), millionths(value))
+        (
+            serde_json::from_value(sample["metric"].clone()).unwrap(),
+            millionths(value),
+        )
     };
-    items(&prometheus("/api/v1/query", format!("query={expression}"))["result"]).map(sample).collect()
+    items(&prometheus("/api/v1/query", format!("query={expression}"))["result"])
+        .map(sample)
+        .collect()
 }
 
 fn eventually(what: &str, mut ready: impl FnMut() -> bool) {
@@ -77,11 +96,23 @@ fn wait_for_scrape(run: &Value) {
 
 fn assert_dashboard_shows(baseline: &Value, candidate: &Value) {
     [baseline, candidate].into_iter().for_each(wait_for_scrape);
-    let view = View::of(&text(&baseline["run_id"]), &text(&candidate["run_id"]), |selector, label| {
-        items(&prometheus(&format!("/api/v1/label/{label}/values"), format!("match[]={selector}"))).map(text).collect()
-    });
-    let answers: ByQuery<Answer> =
-        view.queries().into_iter().map(|(name, expression)| (name, query(&expression))).collect();
+    let view = View::of(
+        &text(&baseline["run_id"]),
+        &text(&candidate["run_id"]),
+        |selector, label| {
+            items(&prometheus(
+                &format!("/api/v1/label/{label}/values"),
+                format!("match[]={selector}"),
+            ))
+            .map(text)
+            .collect()
+        },
+    );
+    let answers: ByQuery<Answer> = view
+        .queries()
+        .into_iter()
+        .map(|(name, expression)| (name, query(&expression)))
+        .collect();
     assert_eq!(answers, expected(baseline, candidate));
 }
 
@@ -98,7 +129,9 @@ fn spans(trace: &str, count: usize) -> Vec<Value> {
 }
 
 fn score_count(run: &Value) -> usize {
-    items(&run["cases"]).map(|row| row["scores"].as_object().unwrap().len()).sum()
+    items(&run["cases"])
+        .map(|row| row["scores"].as_object().unwrap().len())
+        .sum()
 }
 
 fn run_trace(run: &Value) -> Vec<Value> {
@@ -111,8 +144,16 @@ fn the_dashboard_shows_the_figures_of_two_runs() {
     let baseline = run(&over_http, "--run-id baseline --repeat 3", 0);
     // An earlier use of the name, which the dashboard must pass over.
     run(&over_grpc, "--run-id candidate", 0);
-    let candidate = run(&over_grpc, "--suite evals/regressed.yaml --run-id candidate --repeat 3", 1);
-    assert!(expected(&baseline, &candidate).values().all(|answer| !answer.is_empty()));
+    let candidate = run(
+        &over_grpc,
+        "--suite evals/regressed.yaml --run-id candidate --repeat 3",
+        1,
+    );
+    assert!(
+        expected(&baseline, &candidate)
+            .values()
+            .all(|answer| !answer.is_empty())
+    );
     assert_dashboard_shows(&baseline, &candidate);
     eventually("span metrics are scraped", || {
         !query("traces_span_metrics_calls_total{span_name='agentops.eval.case'}").is_empty()
@@ -143,11 +184,19 @@ fn scraped(run: &Value, minute: usize) -> Vec<Value> {
     let mut lines = Vec::new();
     eventually("the Collector has the run", || {
         let (page, execution) = (get("COLLECTOR_PAGE", "/metrics", &[]), execution(run));
-        lines = page.lines().filter(|line| line.contains(&execution)).map(str::to_owned).collect();
-        lines.iter().any(|line| line.starts_with("agentops_eval_run_passed_ratio"))
+        lines = page
+            .lines()
+            .filter(|line| line.contains(&execution))
+            .map(str::to_owned)
+            .collect();
+        lines
+            .iter()
+            .any(|line| line.starts_with("agentops_eval_run_passed_ratio"))
     });
     let series = lines.iter().map(|line| line.rsplit_once(' ').unwrap());
-    series.map(|(series, value)| json!({"series": series, "values": format!("_x{minute} {value}+0x4 stale")})).collect()
+    series
+        .map(|(series, value)| json!({"series": series, "values": format!("_x{minute} {value}+0x4 stale")}))
+        .collect()
 }
 
 #[test]
@@ -155,48 +204,83 @@ fn old_runs_reused_ids_and_odd_ids_give_the_true_values() {
     const DAYS_3: usize = 3 * 24 * 60;
     let [project, other] = PROTOCOLS.map(|protocol| to_collector(Project::demo(), protocol));
     let regressed = "--suite evals/regressed.yaml --run-id";
-    let (old, fix) = (run(&project, "--run-id old", 0), run(&project, &format!("{regressed} v1.2+fix"), 1));
+    let (old, fix) = (
+        run(&project, "--run-id old", 0),
+        run(&project, &format!("{regressed} v1.2+fix"), 1),
+    );
     let lookalike = run(&project, "--run-id v1x22fix", 0);
     let first = run(&project, "--run-id twice --repeat 2", 0);
     let second = run(&other, &format!("{regressed} twice --tag safety"), 1);
 
     // Each has its exports with their minutes, of which the first is the baseline and the last the candidate.
     let situations = [
-        ("a baseline three days old", vec![(&old, 1), (&first, DAYS_3)], DAYS_3 + 1),
-        ("an id used again two minutes later", vec![(&old, 1), (&first, 1), (&second, 3)], 4),
-        ("an id used twice, three days later", vec![(&old, 1), (&first, 1), (&second, 3)], DAYS_3),
-        ("an id that reads as a pattern", vec![(&old, 1), (&lookalike, 1), (&fix, 1)], 2),
+        (
+            "a baseline three days old",
+            vec![(&old, 1), (&first, DAYS_3)],
+            DAYS_3 + 1,
+        ),
+        (
+            "an id used again two minutes later",
+            vec![(&old, 1), (&first, 1), (&second, 3)],
+            4,
+        ),
+        (
+            "an id used twice, three days later",
+            vec![(&old, 1), (&first, 1), (&second, 3)],
+            DAYS_3,
+        ),
+        (
+            "an id that reads as a pattern",
+            vec![(&old, 1), (&lookalike, 1), (&fix, 1)],
+            2,
+        ),
     ];
     let tests = situations.map(|(name, exports, now)| {
         let series: Vec<Value> = exports.iter().flat_map(|(run, minute)| scraped(run, *minute)).collect();
         let check = |expression: &str, answer: &Answer| {
             let samples = answer.iter().map(|(labels, value)| {
-                let pairs: Vec<String> = labels.iter().map(|(label, value)| format!("{label}={value:?}")).collect();
+                let pairs: Vec<String> = labels
+                    .iter()
+                    .map(|(label, value)| format!("{label}={value:?}"))
+                    .collect();
                 json!({"labels": format!("{{{}}}", pairs.join(",")), "value": value})
             });
             let expression = format!("round(({expression}) * 1e6)");
             json!({"expr": expression, "eval_time": format!("{now}m"), "exp_samples": samples.collect::<Value>()})
         };
         let (baseline, candidate, mut checks) = (exports[0].0, exports[exports.len() - 1].0, Vec::new());
-        let view = View::of(&text(&baseline["run_id"]), &text(&candidate["run_id"]), |selector, label| {
-            // promtool has no label API, so the options that the results imply are checked by a query.
-            let runs = exports.iter().map(|(run, _)| run);
-            let options: Vec<String> = match label {
-                "eval_run_id" => runs.map(|run| text(&run["run_id"])).collect(),
-                _ => (runs.filter(|run| selector.contains(&run["run_id"].to_string())))
-                    .map(|run| text(&run["execution_id"]))
-                    .collect(),
-            };
-            let answer =
-                options.iter().map(|option| ([(label.into(), option.clone())].into(), millionths(1.0))).collect();
-            checks.push(check(
-                &format!("group by ({label}) (last_over_time({selector}[{}]))", dashboard::range()),
-                &answer,
-            ));
-            options
-        });
+        let view = View::of(
+            &text(&baseline["run_id"]),
+            &text(&candidate["run_id"]),
+            |selector, label| {
+                // promtool has no label API, so the options that the results imply are checked by a query.
+                let runs = exports.iter().map(|(run, _)| run);
+                let options: Vec<String> = match label {
+                    "eval_run_id" => runs.map(|run| text(&run["run_id"])).collect(),
+                    _ => (runs.filter(|run| selector.contains(&run["run_id"].to_string())))
+                        .map(|run| text(&run["execution_id"]))
+                        .collect(),
+                };
+                let answer = options
+                    .iter()
+                    .map(|option| ([(label.into(), option.clone())].into(), millionths(1.0)))
+                    .collect();
+                checks.push(check(
+                    &format!(
+                        "group by ({label}) (last_over_time({selector}[{}]))",
+                        dashboard::range()
+                    ),
+                    &answer,
+                ));
+                options
+            },
+        );
         let answers = expected(baseline, candidate);
-        checks.extend(view.queries().iter().map(|(name, expression)| check(expression, &answers[name])));
+        checks.extend(
+            view.queries()
+                .iter()
+                .map(|(name, expression)| check(expression, &answers[name])),
+        );
         json!({"name": name, "interval": "1m", "input_series": series, "promql_expr_test": checks})
     });
     project.write("rules.json", json!({"tests": tests}).to_string());
@@ -206,7 +290,9 @@ fn old_runs_reused_ids_and_odd_ids_give_the_true_values() {
 #[test]
 fn the_span_tree_is_read_back_from_jaeger() {
     let project = to_collector(Project::demo(), PROTOCOLS[1]).env("EVAL_OTEL_EXPORTER_OTLP_COMPRESSION", "gzip");
-    let suite = project.read("evals/regressed.yaml").replace("type: demo", "type: demo\n  traceparent: true");
+    let suite = project
+        .read("evals/regressed.yaml")
+        .replace("type: demo", "type: demo\n  traceparent: true");
     let results = run(project.write("evals/default.yaml", suite), "--run-id tree", 1);
 
     let trace = run_trace(&results);
@@ -216,20 +302,35 @@ fn the_span_tree_is_read_back_from_jaeger() {
             |span: &&Value| span["references"][0]["spanID"] == parent["spanID"] && span["operationName"] == name;
         trace.iter().filter(is_child).collect()
     };
-    let root = trace.iter().find(|span| span["operationName"] == "agentops.eval.run").unwrap();
-    assert_eq!([tag(root, "eval.run.id"), tag(root, "test.suite.run.status")], ["tree", "failure"]);
+    let root = trace
+        .iter()
+        .find(|span| span["operationName"] == "agentops.eval.run")
+        .unwrap();
+    assert_eq!(
+        [tag(root, "eval.run.id"), tag(root, "test.suite.run.status")],
+        ["tree", "failure"]
+    );
     let cases = children(root, "agentops.eval.case");
     for row in items(&results["cases"]) {
-        let case = cases.iter().find(|case| tag(case, "agentops.eval.case_id") == row["id"]).unwrap();
+        let case = cases
+            .iter()
+            .find(|case| tag(case, "agentops.eval.case_id") == row["id"])
+            .unwrap();
         assert_eq!(tag(case, "agentops.eval.status"), row["status"]);
         let scores = children(case, "agentops.eval.score").into_iter().map(|score| {
-            (text(&tag(score, "gen_ai.evaluation.name")), tag(score, "gen_ai.evaluation.score.value").as_f64().unwrap())
+            (
+                text(&tag(score, "gen_ai.evaluation.name")),
+                tag(score, "gen_ai.evaluation.score.value").as_f64().unwrap(),
+            )
         });
         assert_eq!(json!(scores.collect::<BTreeMap<_, _>>()), row["scores"]);
     }
     let linked = &cases[0]["references"][1];
     let turn = spans(&text(&linked["traceID"]), 1).remove(0);
-    assert_eq!([&turn["operationName"], &turn["spanID"]], [&json!("agentops.eval.turn"), &linked["spanID"]]);
+    assert_eq!(
+        [&turn["operationName"], &turn["spanID"]],
+        [&json!("agentops.eval.turn"), &linked["spanID"]]
+    );
 }
 
 #[test]
@@ -251,9 +352,16 @@ fn tls_needs_a_trusted_server_and_presents_the_clients_certificate() {
     for (protocol, port) in PROTOCOLS {
         let endpoint = format!("https://{}", setting(&format!("TLS_COLLECTOR_{port}")));
         let project = exporting(large(1), &endpoint, protocol);
-        project.run("--run-id tls").exits(0).says("invalid peer certificate: UnknownIssuer");
+        project
+            .run("--run-id tls")
+            .exits(0)
+            .says("invalid peer certificate: UnknownIssuer");
         let project = project.env("EVAL_OTEL_EXPORTER_OTLP_CERTIFICATE", &file("ca.pem"));
-        project.run("export tls").exits(3).never_says("UnknownIssuer").never_says("Exported");
+        project
+            .run("export tls")
+            .exits(3)
+            .never_says("UnknownIssuer")
+            .never_says("Exported");
         let project = project
             .env("EVAL_OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE", &file("client.pem"))
             .env("EVAL_OTEL_EXPORTER_OTLP_CLIENT_KEY", &file("client.key"));
@@ -264,8 +372,15 @@ fn tls_needs_a_trusted_server_and_presents_the_clients_certificate() {
 
 #[test]
 fn the_collectors_other_port_is_named_as_the_cause() {
-    for (wrong, hint) in [(("http/protobuf", "GRPC"), "PROTOCOL=grpc"), (("grpc", "HTTP"), "PROTOCOL=http/protobuf")] {
-        to_collector(large(1), wrong).run("").exits(0).says(hint).never_says("Exported");
+    for (wrong, hint) in [
+        (("http/protobuf", "GRPC"), "PROTOCOL=grpc"),
+        (("grpc", "HTTP"), "PROTOCOL=http/protobuf"),
+    ] {
+        to_collector(large(1), wrong)
+            .run("")
+            .exits(0)
+            .says(hint)
+            .never_says("Exported");
     }
 }
 
@@ -275,15 +390,23 @@ fn the_dashboard_fits_grafanas_schema() {
     let mut faulty = [shipped.clone(), shipped.clone()];
     faulty[0]["panels"][0]["options"]["colorMode"] = json!("loud");
     faulty[1]["templating"]["list"][0]["refresh"] = json!("always");
-    project.write("0", shipped.to_string()).write("1", faulty[0].to_string()).write("2", faulty[1].to_string());
+    project
+        .write("0", shipped.to_string())
+        .write("1", faulty[0].to_string())
+        .write("2", faulty[1].to_string());
     let faults = output(
-        (project.program("node").env("NODE_PATH", format!("{}/node_modules", setting("GRAFANA_SCHEMA"))))
-            .arg(checkout().join("tests/live/telemetry/check_schema.cjs"))
-            .args(["0", "1", "2"]),
+        (project
+            .program("node")
+            .env("NODE_PATH", format!("{}/node_modules", setting("GRAFANA_SCHEMA"))))
+        .arg(checkout().join("tests/live/telemetry/check_schema.cjs"))
+        .args(["0", "1", "2"]),
     );
     let faults: Vec<&str> = faults.lines().collect();
     assert_eq!(faults[0], "[]");
-    assert!(faults[1].contains("colorMode") && faults[2].contains("refresh"), "{faults:?}");
+    assert!(
+        faults[1].contains("colorMode") && faults[2].contains("refresh"),
+        "{faults:?}"
+    );
 
     assert_eq!(
         [&shipped["uid"], &shipped["title"]],
@@ -296,14 +419,24 @@ fn the_dashboard_fits_grafanas_schema() {
 
 #[test]
 fn the_compose_file_has_pinned_images_loopback_ports_and_its_files() {
-    let config = output(Command::new("docker-compose").arg("config").current_dir(checkout().join("grafana")));
+    let config = output(
+        Command::new("docker-compose")
+            .arg("config")
+            .current_dir(checkout().join("grafana")),
+    );
     let config: Value = serde_saphyr::from_str(&config).unwrap();
     let services = config["services"].as_object().unwrap();
-    assert_eq!(services.keys().collect::<Vec<_>>(), ["collector", "grafana", "prometheus", "tempo"]);
+    assert_eq!(
+        services.keys().collect::<Vec<_>>(),
+        ["collector", "grafana", "prometheus", "tempo"]
+    );
     let pinned = Regex::new(r":v?\d+\.\d+\.\d+$").unwrap();
     for service in services.values() {
         assert!(pinned.is_match(&text(&service["image"])), "{service}");
-        assert!(items(&service["ports"]).all(|port| port.to_string().contains("127.0.0.1")), "{service}");
+        assert!(
+            items(&service["ports"]).all(|port| port.to_string().contains("127.0.0.1")),
+            "{service}"
+        );
         let mut sources = items(&service["volumes"]).map(|volume| text(volume).split(':').next().unwrap().to_owned());
         assert!(sources.all(|source| config["volumes"].get(&source).is_some() || std::fs::exists(source).unwrap()));
     }

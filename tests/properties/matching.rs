@@ -29,13 +29,26 @@ fn passes(wants: &[Want], calls: &[Made], order: Order) -> bool {
             ..ToolCall::default()
         })
     }));
-    let rule = Tools { calls: wants.iter().map(expected).collect(), order, as_adk: false };
-    rule.check(&Evidence { turn: &turn, earlier: &[], setup: &Setup::default() }).unwrap().miss.is_none()
+    let rule = Tools {
+        calls: wants.iter().map(expected).collect(),
+        order,
+        as_adk: false,
+    };
+    rule.check(&Evidence {
+        turn: &turn,
+        earlier: &[],
+        setup: &Setup::default(),
+    })
+    .unwrap()
+    .miss
+    .is_none()
 }
 
 /// Tries every way to give each expectation a call of its own.
 fn can_assign(wants: &[Want], calls: &[Made], order: Order, from_batch: u32) -> bool {
-    let Some((&(tool, arg), rest)) = wants.split_first() else { return order != Order::Exact || calls.is_empty() };
+    let Some((&(tool, arg), rest)) = wants.split_first() else {
+        return order != Order::Exact || calls.is_empty();
+    };
     calls.iter().enumerate().any(|(at, &(made, made_arg, batch))| {
         let fits =
             made == tool && arg.is_none_or(|arg| arg == made_arg) && (order == Order::AnyOrder || batch >= from_batch);

@@ -16,11 +16,25 @@ fn fold<'a>(is_a2a: bool, chunks: impl Iterator<Item = &'a [u8]>) -> (Vec<Event>
         .collect::<Vec<_>>()
         .now_or_never()
         .unwrap();
-    let (mut turn, mut task, mut folder) = (Turn::new(Input::User(String::new())), Task::default(), Folder::default());
+    let (mut turn, mut task, mut folder) = (
+        Turn::new(Input::User(String::new())),
+        Task::default(),
+        Folder::default(),
+    );
     for frame in frames.into_iter().map(Result::unwrap) {
-        if is_a2a { task.frame(&frame, &mut turn) } else { folder.frame(&frame, &mut turn) }.unwrap();
+        if is_a2a {
+            task.frame(&frame, &mut turn)
+        } else {
+            folder.frame(&frame, &mut turn)
+        }
+        .unwrap();
     }
-    if is_a2a { task.finish(&mut turn) } else { folder.finish() }.unwrap();
+    if is_a2a {
+        task.finish(&mut turn)
+    } else {
+        folder.finish()
+    }
+    .unwrap();
     (turn.events, turn.usage)
 }
 
@@ -32,7 +46,9 @@ fn a_stream_gives_the_same_turn_however_it_is_cut_and_spelt() {
         assert_eq!(expected.1.total_tokens, Some(220));
         let decorated = format!(
             "\u{FEFF}{}",
-            plain.replace("data: {", "event: message\n: ping\ndata:{\ndata: ").replace("\n\n", "\n\n: ping\n\n")
+            plain
+                .replace("data: {", "event: message\n: ping\ndata:{\ndata: ")
+                .replace("\n\n", "\n\n: ping\n\n")
         );
         for text in ["\n", "\r\n", "\r"].map(|line_end| decorated.replace('\n', line_end)) {
             let bytes = text.as_bytes();
@@ -51,7 +67,14 @@ fn spans() -> impl Strategy<Value = Vec<Span>> {
         SpanKind::Handoff,
         SpanKind::Other,
     ]);
-    let span = (0..12_u64, prop::option::of(0..14_u64), kind, 0..50_u64, 0..50_u64, any::<bool>());
+    let span = (
+        0..12_u64,
+        prop::option::of(0..14_u64),
+        kind,
+        0..50_u64,
+        0..50_u64,
+        any::<bool>(),
+    );
     let span = span.prop_map(|(id, parent, kind, start_ns, end_ns, failed)| Span {
         id,
         parent,

@@ -19,7 +19,11 @@ fn sample(chances: &[f64], case: usize, sample: u32, random: &mut Rng) -> Row {
         id: format!("{case:04}"),
         sample,
         digest: Default::default(),
-        status: if random.f64() < chances[case] { Status::Passed } else { Status::Failed },
+        status: if random.f64() < chances[case] {
+            Status::Passed
+        } else {
+            Status::Failed
+        },
         scores: Default::default(),
         failures: Vec::new(),
         error: None,
@@ -54,9 +58,10 @@ fn trial(baseline: &Results, chances: &[f64], random: &mut Rng) -> [f64; 3] {
     while alone.hangs_on_suspects(&candidate)
         && let next @ [_, ..] = &next_samples(&alone.suspects, &candidate.extra_samples, candidate.repeat)[..]
     {
-        candidate
-            .extra_samples
-            .extend(next.iter().map(|(id, number)| sample(chances, id.parse().unwrap(), *number, random)));
+        candidate.extra_samples.extend(
+            next.iter()
+                .map(|(id, number)| sample(chances, id.parse().unwrap(), *number, random)),
+        );
         candidate.extra_samples.sort_by(|a, b| a.key().cmp(&b.key()));
     }
     let settled = if candidate.extra_samples.is_empty() {
@@ -81,12 +86,21 @@ fn table_row(cases: usize, repeat: u32) -> String {
         let baseline = run(&chances, repeat, &mut random);
         let [alone, alarm, extra] = trial(&baseline, &chances, &mut random);
         let [_, broken, _] = trial(&baseline, &[&[0.0], &chances[1..]].concat(), &mut random);
-        let [_, spread, _] =
-            trial(&baseline, &chances.iter().map(|chance| chance * 0.88).collect::<Vec<_>>(), &mut random);
-        totals.iter_mut().zip([alarm, extra, broken, spread, alone]).for_each(|(total, value)| *total += value);
+        let [_, spread, _] = trial(
+            &baseline,
+            &chances.iter().map(|chance| chance * 0.88).collect::<Vec<_>>(),
+            &mut random,
+        );
+        totals
+            .iter_mut()
+            .zip([alarm, extra, broken, spread, alone])
+            .for_each(|(total, value)| *total += value);
     }
     let shares @ [alarm, extra, broken, spread, alone] = totals.map(|total| total / f64::from(trials));
-    let row = format!("| {cases} | {repeat} |{}", shares.map(|share| format!(" {:.1}% |", share * 100.0)).concat());
+    let row = format!(
+        "| {cases} | {repeat} |{}",
+        shares.map(|share| format!(" {:.1}% |", share * 100.0)).concat()
+    );
     assert!(alarm <= 0.05 && alone <= 0.05 && broken >= 0.99, "{row}");
     assert!(repeat == 1 || extra <= 0.05 && (cases < 50 || spread >= 0.8), "{row}");
     row
@@ -97,7 +111,12 @@ fn false_alarms_are_rare_and_real_harm_is_caught() {
     let rows = std::thread::scope(|threads| {
         let columns =
             [1, 3].map(|repeat| [16, 50, 200, 1000].map(|cases| threads.spawn(move || table_row(cases, repeat))));
-        columns.into_iter().flatten().map(|row| row.join().unwrap()).collect::<Vec<_>>().join("\n")
+        columns
+            .into_iter()
+            .flatten()
+            .map(|row| row.join().unwrap())
+            .collect::<Vec<_>>()
+            .join("\n")
     });
     assert!(
         include_str!("../../docs/statistics.md").contains(&rows),
@@ -110,6 +129,9 @@ fn a_deterministic_agent_never_raises_an_alarm() {
     let mut random = Rng::with_seed(0);
     for (cases, repeat) in (1..40).flat_map(|cases| [(cases, 1), (cases, 3)]) {
         let chances: Vec<f64> = (0..cases).map(|_| f64::from(random.bool())).collect();
-        assert_eq!(trial(&run(&chances, repeat, &mut random), &chances, &mut random), [0.0; 3]);
+        assert_eq!(
+            trial(&run(&chances, repeat, &mut random), &chances, &mut random),
+            [0.0; 3]
+        );
     }
 }

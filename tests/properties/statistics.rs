@@ -18,7 +18,10 @@ fn enumerated_p(cases: &[(Passes, Passes)]) -> f64 {
             .iter()
             .map(|set| (set & passing).count_ones())
             .collect();
-        totals.iter().flat_map(|total| shares.iter().map(move |share| total + share)).collect()
+        totals
+            .iter()
+            .flat_map(|total| shares.iter().map(move |share| total + share))
+            .collect()
     });
     let observed: u32 = cases.iter().map(|(_, after)| after.passed).sum();
     totals.iter().filter(|total| **total <= observed).count() as f64 / totals.len() as f64

@@ -29,8 +29,14 @@ impl Request {
     /// The last user message of a chat completion request.
     pub fn message(&self) -> String {
         let body = self.json();
-        let last = body["messages"].as_array().into_iter().flatten().rfind(|message| message["role"] == "user");
-        last.and_then(|message| message["content"].as_str()).unwrap_or_default().into()
+        let last = body["messages"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .rfind(|message| message["role"] == "user");
+        last.and_then(|message| message["content"].as_str())
+            .unwrap_or_default()
+            .into()
     }
 
     /// Whether a chat completion request ends with a tool's result.
@@ -60,7 +66,11 @@ pub enum Reply {
 
 impl Reply {
     pub fn with(status: u16, content_type: &str, body: impl Into<Vec<u8>>) -> Self {
-        Self::Whole { status, headers: vec![("content-type".into(), content_type.into())], body: body.into() }
+        Self::Whole {
+            status,
+            headers: vec![("content-type".into(), content_type.into())],
+            body: body.into(),
+        }
     }
 
     pub fn status(status: u16) -> Self {
@@ -75,7 +85,10 @@ impl Reply {
         Self::with(
             200,
             "text/event-stream",
-            events.iter().map(|event| format!("data: {event}\n\n")).collect::<String>(),
+            events
+                .iter()
+                .map(|event| format!("data: {event}\n\n"))
+                .collect::<String>(),
         )
     }
 
@@ -121,7 +134,10 @@ impl Mock {
 
     pub fn start_on(port: u16, reply: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind(("127.0.0.1", port)).unwrap();
-        let mock = Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
+        let mock = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            requests: Arc::default(),
+        };
         let (reply, requests) = (Arc::new(reply), mock.requests.clone());
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -162,17 +178,27 @@ fn serve(mut stream: TcpStream, reply: &dyn Fn(&Request) -> Reply, requests: &Mu
         }
         match reply(&request) {
             Reply::Whole { status, headers, body } => {
-                let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+                let headers: String = headers
+                    .iter()
+                    .map(|(name, value)| format!("{name}: {value}\r\n"))
+                    .collect();
                 let head = format!("HTTP/1.1 {status} X\r\n{headers}content-length: {}\r\n\r\n", body.len());
                 stream.write_all(&[head.as_bytes(), &body].concat()).ok()?;
             }
             Reply::HangUp => return None,
             Reply::Stall => return reader.read_to_end(&mut Vec::new()).ok().map(drop),
             Reply::Cut(body) => {
-                return write!(stream, "HTTP/1.1 200 X\r\ncontent-length: {}\r\n\r\n{body}", body.len() + 9).ok();
+                return write!(
+                    stream,
+                    "HTTP/1.1 200 X\r\ncontent-length: {}\r\n\r\n{body}",
+                    body.len() + 9
+                )
+                .ok();
             }
             Reply::Endless(text) => {
-                stream.write_all(b"HTTP/1.1 200 X\r\ncontent-type: text/event-stream\r\n\r\n").ok()?;
+                stream
+                    .write_all(b"HTTP/1.1 200 X\r\ncontent-type: text/event-stream\r\n\r\n")
+                    .ok()?;
                 let block = text.repeat(1000);
                 loop {
                     stream.write_all(block.as_bytes()).ok()?;
@@ -195,7 +221,12 @@ fn read_request(reader: &mut impl BufRead) -> Option<Request> {
         .iter()
         .map(|header| (header.name.to_lowercase(), String::from_utf8_lossy(header.value).into()))
         .collect();
-    let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+    let mut body = vec![
+        0;
+        headers
+            .get("content-length")
+            .map_or(0, |length| length.parse().unwrap())
+    ];
     reader.read_exact(&mut body).ok()?;
     Some(Request {
         method: parsed.method?.into(),

@@ -18,5 +18,9 @@ pub fn wait_until(what: &str, mut ready: impl FnMut() -> bool) {
 
 /// A loopback port that nothing listens on.
 pub fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
 }

@@ -21,7 +21,10 @@ pub struct Project {
 
 impl Project {
     pub fn new() -> Self {
-        Self { folder: TempDir::new().unwrap(), env: Vec::new() }
+        Self {
+            folder: TempDir::new().unwrap(),
+            env: Vec::new(),
+        }
     }
 
     /// What `init` writes: the demo agent, its scenarios, and evals/regressed.yaml.
@@ -74,18 +77,28 @@ impl Project {
     }
 
     pub fn row(&self, id: &str) -> Value {
-        self.rows().into_iter().find(|row| row["id"] == id).unwrap_or_else(|| panic!("no row {id}"))
+        self.rows()
+            .into_iter()
+            .find(|row| row["id"] == id)
+            .unwrap_or_else(|| panic!("no row {id}"))
     }
 
     /// Every file at or below `name`.
     pub fn files(&self, name: &str) -> Vec<PathBuf> {
         let pattern = format!("{}/**/*", self.path(name).display());
-        glob::glob(&pattern).unwrap().flatten().filter(|path| path.is_file()).collect()
+        glob::glob(&pattern)
+            .unwrap()
+            .flatten()
+            .filter(|path| path.is_file())
+            .collect()
     }
 
     /// The text of every file below `name`.
     pub fn text_under(&self, name: &str) -> String {
-        self.files(name).iter().map(|path| String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned()).collect()
+        self.files(name)
+            .iter()
+            .map(|path| String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned())
+            .collect()
     }
 
     /// `program` in this folder, with none of the caller's own settings.
@@ -98,7 +111,11 @@ impl Project {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         command
-            .envs(["PATH", "HOME"].iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+            .envs(
+                ["PATH", "HOME"]
+                    .iter()
+                    .filter_map(|name| Some((name, std::env::var_os(name)?))),
+            )
             .envs(self.env.clone());
         command
     }
@@ -128,7 +145,11 @@ pub struct Outcome {
 impl From<Output> for Outcome {
     fn from(output: Output) -> Self {
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Self { code: output.status.code(), stdout, stderr }
+        Self {
+            code: output.status.code(),
+            stdout,
+            stderr,
+        }
     }
 }
 
@@ -157,7 +178,11 @@ impl Outcome {
 
     #[track_caller]
     pub fn never_says(self, text: &str) -> Self {
-        assert!(!self.text().contains(text), "did not expect {text:?} in:\n{}", self.text());
+        assert!(
+            !self.text().contains(text),
+            "did not expect {text:?} in:\n{}",
+            self.text()
+        );
         self
     }
 
@@ -172,8 +197,8 @@ impl Outcome {
             (r"127\.0\.0\.1:\d+", "127.0.0.1:[port]"),
         ];
         let text = format!("exit {}\n{}", self.code.unwrap_or(-1), self.text());
-        changing
-            .iter()
-            .fold(text, |text, (pattern, with)| Regex::new(pattern).unwrap().replace_all(&text, *with).into_owned())
+        changing.iter().fold(text, |text, (pattern, with)| {
+            Regex::new(pattern).unwrap().replace_all(&text, *with).into_owned()
+        })
     }
 }

@@ -54,11 +54,17 @@ impl Route {
     pub async fn discover(named: &Endpoint, wanted: Option<Version>, call: &Call) -> Result<Self, Fault> {
         let names_card = named.url.path().ends_with(".json");
         let fetch = async |endpoint: Endpoint| endpoint.get(call).await?.json::<Card>("an A2A agent card").await;
-        let card = match fetch(if names_card { named.clone() } else { named.join([".well-known", "agent-card.json"]) })
-            .await
+        let card = match fetch(if names_card {
+            named.clone()
+        } else {
+            named.join([".well-known", "agent-card.json"])
+        })
+        .await
         {
             Err(fault) if fault.kind == FaultKind::Misconfigured && !names_card => {
-                fetch(named.join([".well-known", "agent.json"])).await.map_err(|_| fault)
+                fetch(named.join([".well-known", "agent.json"]))
+                    .await
+                    .map_err(|_| fault)
             }
             outcome => outcome,
         }?;
@@ -88,10 +94,19 @@ impl Route {
             .url
             .join(&interface.url)
             .map_err(|_| Fault::new(FaultKind::Misconfigured, "the agent's card has an invalid URL"))?;
-        let endpoint =
-            named.at(if names_card { listed } else { on_origin_of(&named.url, listed) }).map_err(misconfigured)?;
+        let endpoint = named
+            .at(if names_card {
+                listed
+            } else {
+                on_origin_of(&named.url, listed)
+            })
+            .map_err(misconfigured)?;
         let version = wanted.unwrap_or(version);
-        let endpoint = if version == Version::V1_0 { endpoint.with_header("a2a-version", "1.0") } else { endpoint };
+        let endpoint = if version == Version::V1_0 {
+            endpoint.with_header("a2a-version", "1.0")
+        } else {
+            endpoint
+        };
         Ok(Self {
             endpoint,
             version,

@@ -38,7 +38,11 @@ impl Protocol for Settings {
     }
 
     fn connect(&self, target: &Target) -> Result<Rc<dyn Agent>> {
-        Ok(Rc::new(Remote { named: target.endpoint()?, settings: self.clone(), route: OnceCell::new() }))
+        Ok(Rc::new(Remote {
+            named: target.endpoint()?,
+            settings: self.clone(),
+            route: OnceCell::new(),
+        }))
     }
 
     fn supports(&self, feature: Feature) -> bool {
@@ -57,9 +61,15 @@ impl Agent for Remote {
     async fn open(self: Rc<Self>, _: &Rc<Setup>, call: &Call) -> Result<Box<dyn Session>, Fault> {
         let discover = async || {
             let route = Route::discover(&self.named, self.settings.version, call).await?;
-            Ok::<_, Fault>(Rc::new(Route { streaming: self.settings.streaming.unwrap_or(route.streaming), ..route }))
+            Ok::<_, Fault>(Rc::new(Route {
+                streaming: self.settings.streaming.unwrap_or(route.streaming),
+                ..route
+            }))
         };
-        Ok(Box::new(Context { route: self.route.get_or_try_init(discover).await?.clone(), task: Task::default() }))
+        Ok(Box::new(Context {
+            route: self.route.get_or_try_init(discover).await?.clone(),
+            task: Task::default(),
+        }))
     }
 }
 
@@ -86,8 +96,17 @@ impl Session for Context {
         while let Some(id) = self.task.still_running() {
             let params = json!({"id": id});
             tokio::time::sleep(Duration::from_millis(100)).await;
-            self.request(if self.route.version == Version::V1_0 { "GetTask" } else { "tasks/get" }, params, turn, call)
-                .await?;
+            self.request(
+                if self.route.version == Version::V1_0 {
+                    "GetTask"
+                } else {
+                    "tasks/get"
+                },
+                params,
+                turn,
+                call,
+            )
+            .await?;
         }
         self.task.finish(turn)
     }
@@ -130,7 +149,10 @@ impl Context {
     }
 
     async fn request(&mut self, method: &str, mut params: Value, turn: &mut Turn, call: &Call) -> Result<(), Fault> {
-        self.route.tenant.iter().for_each(|tenant| params["tenant"] = tenant.as_str().into());
+        self.route
+            .tenant
+            .iter()
+            .for_each(|tenant| params["tenant"] = tenant.as_str().into());
         let request = json!({"jsonrpc": "2.0", "id": new_id(), "method": method, "params": params});
         let mut frames = pin!(self.route.endpoint.post(&request, call).await?.frames());
         while let Some(frame) = frames.next().await {

@@ -54,7 +54,9 @@ impl Task {
     }
 
     pub fn awaiting_input(&self) -> Option<&str> {
-        self.id.as_deref().filter(|_| self.this_turn.state == State::InputRequired)
+        self.id
+            .as_deref()
+            .filter(|_| self.this_turn.state == State::InputRequired)
     }
 
     /// A2A has no approvals of its own. Outside ADK, a task that asks for input is taken to ask for one.
@@ -75,18 +77,30 @@ impl Task {
         if let Some(error) = reply.get("error").filter(|error| !error.is_null()) {
             let fault = Fault::reported("", &as_text(error.get("message").unwrap_or(error)));
             let code = error["code"].as_i64().unwrap_or_default();
-            let kind = if matches!(code, -32601 | -32009) { FaultKind::Misconfigured } else { fault.kind };
-            return Err(Fault { kind, message: format!("the agent answered with JSON-RPC error {code}"), ..fault });
+            let kind = if matches!(code, -32601 | -32009) {
+                FaultKind::Misconfigured
+            } else {
+                fault.kind
+            };
+            return Err(Fault {
+                kind,
+                message: format!("the agent answered with JSON-RPC error {code}"),
+                ..fault
+            });
         }
         let result = &reply["result"];
-        let unwrapped = ["task", "message", "statusUpdate", "artifactUpdate"].iter().find_map(|key| result.get(key));
+        let unwrapped = ["task", "message", "statusUpdate", "artifactUpdate"]
+            .iter()
+            .find_map(|key| result.get(key));
         let item = unwrapped.unwrap_or(result);
         let text = |key: &str| item[key].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
         self.context_id = text("contextId").or(self.context_id.take());
         self.id = text("taskId").or_else(|| text("id")).or(self.id.take());
         self.is_adk |= is_marked(&item["metadata"]);
-        self.this_turn.author =
-            item["metadata"]["adk_author"].as_str().map(str::to_owned).or(self.this_turn.author.take());
+        self.this_turn.author = item["metadata"]["adk_author"]
+            .as_str()
+            .map(str::to_owned)
+            .or(self.this_turn.author.take());
 
         if let Some(artifact) = item.get("artifact") {
             self.artifact(artifact, item["append"] == true, item["lastChunk"] != false, turn);
@@ -99,7 +113,12 @@ impl Task {
             if is_whole_task {
                 self.history(item, turn);
             }
-            self.status(status, if is_whole_task { &Value::Null } else { &item["metadata"] }, is_whole_task, turn);
+            self.status(
+                status,
+                if is_whole_task { &Value::Null } else { &item["metadata"] },
+                is_whole_task,
+                turn,
+            );
         } else if item.get("role").is_some() {
             self.message(item, &item["metadata"], turn);
             if self.this_turn.state == State::Silent {
@@ -118,7 +137,9 @@ impl Task {
         let since_user = messages.iter().rposition(is_from_user).map_or(0, |at| at + 1);
         let artifacts = list(&task["artifacts"]);
         // In ADK's extension layout the artifacts are the events, and so come first.
-        artifacts.iter().for_each(|artifact| self.artifact(artifact, false, true, turn));
+        artifacts
+            .iter()
+            .for_each(|artifact| self.artifact(artifact, false, true, turn));
         for message in &messages[since_user..] {
             self.this_turn.usage_lost |= self.message(message, &Value::Null, turn)
                 && artifacts.iter().all(|artifact| !is_marked(&artifact["metadata"]));
@@ -126,7 +147,11 @@ impl Task {
     }
 
     fn status(&mut self, status: &Value, metadata: &Value, is_whole_task: bool, turn: &mut Turn) {
-        let name = status["state"].as_str().unwrap_or_default().to_ascii_lowercase().replace('_', "-");
+        let name = status["state"]
+            .as_str()
+            .unwrap_or_default()
+            .to_ascii_lowercase()
+            .replace('_', "-");
         let state = match name.trim_start_matches("task-state-") {
             "completed" => State::Completed,
             "input-required" => State::InputRequired,
@@ -163,16 +188,21 @@ impl Task {
     }
 
     fn event(&mut self, holder: &Value, metadata: &Value, turn: &mut Turn) {
-        let field = |key: &str| holder["metadata"].get(key).or(metadata.get(key)).unwrap_or(&Value::Null);
+        let field = |key: &str| {
+            holder["metadata"]
+                .get(key)
+                .or(metadata.get(key))
+                .unwrap_or(&Value::Null)
+        };
         self.is_adk |=
             is_marked(&holder["metadata"]) || list(&holder["parts"]).iter().any(|part| is_marked(&part["metadata"]));
         let error_code = field("adk_error_code").as_str().map(str::to_owned);
         let event = AdkEvent {
             author: field("adk_author").as_str().map(str::to_owned),
             partial: field("adk_partial").as_bool(),
-            content: error_code
-                .is_none()
-                .then(|| Content { parts: list(&holder["parts"]).iter().map(read_part).collect() }),
+            content: error_code.is_none().then(|| Content {
+                parts: list(&holder["parts"]).iter().map(read_part).collect(),
+            }),
             usage_metadata: Deserialize::deserialize(field("adk_usage_metadata")).unwrap_or_default(),
             actions: Deserialize::deserialize(field("adk_actions")).unwrap_or_default(),
             error_message: error_code.as_ref().map(|_| text_of(holder)),
@@ -184,7 +214,9 @@ impl Task {
 
     fn artifact(&mut self, artifact: &Value, append: bool, is_last: bool, turn: &mut Turn) {
         let id = artifact["artifactId"].as_str().unwrap_or_default();
-        let is_new = self.seen.insert(Digest::of(&(&self.id, id, digest::sorted(&artifact["parts"]))));
+        let is_new = self
+            .seen
+            .insert(Digest::of(&(&self.id, id, digest::sorted(&artifact["parts"]))));
         if is_marked(&artifact["metadata"]) {
             if is_last && is_new {
                 self.event(artifact, &Value::Null, turn);
@@ -205,7 +237,13 @@ impl Task {
     }
 
     pub fn finish(&mut self, turn: &mut Turn) -> Result<(), Fault> {
-        let Progress { state, status, artifacts, author, usage_lost } = &mut self.this_turn;
+        let Progress {
+            state,
+            status,
+            artifacts,
+            author,
+            usage_lost,
+        } = &mut self.this_turn;
         let mut texts = Vec::new();
         for (_, at) in artifacts.drain(..).rev() {
             if let Event::Remark(Speech { text, .. }) = turn.events.remove(at)
@@ -224,7 +262,10 @@ impl Task {
             let at = turn.events.len().saturating_sub(usize::from(asks));
             turn.events.insert(at, Event::Answer(Speech { author: None, text }));
         }
-        if let Some(Event::Answer(Speech { author: unknown @ None, .. })) = turn.events.last_mut() {
+        if let Some(Event::Answer(Speech {
+            author: unknown @ None, ..
+        })) = turn.events.last_mut()
+        {
             *unknown = author.take();
         }
         if *usage_lost {
@@ -234,9 +275,10 @@ impl Task {
 
         match (*state, self.adk.take_error()) {
             (_, Some(fault)) => Err(fault),
-            (State::Ended(how), None) => {
-                Err(Fault { message: format!("the agent's task {how}"), ..Fault::reported("", status) })
-            }
+            (State::Ended(how), None) => Err(Fault {
+                message: format!("the agent's task {how}"),
+                ..Fault::reported("", status)
+            }),
             (State::Silent | State::Running, None) => Err(Fault::unreadable("the stream ended before the task did")),
             (State::Completed | State::InputRequired, None) => Ok(()),
         }
@@ -248,7 +290,13 @@ fn list(value: &Value) -> &[Value] {
 }
 
 fn identity(message: &Value) -> Digest {
-    Digest::of(&(&message["messageId"], list(&message["parts"]).iter().map(|part| &part["text"]).collect::<Vec<_>>()))
+    Digest::of(&(
+        &message["messageId"],
+        list(&message["parts"])
+            .iter()
+            .map(|part| &part["text"])
+            .collect::<Vec<_>>(),
+    ))
 }
 
 fn is_from_user(message: &Value) -> bool {
@@ -256,18 +304,33 @@ fn is_from_user(message: &Value) -> bool {
 }
 
 fn is_marked(metadata: &Value) -> bool {
-    metadata.as_object().is_some_and(|metadata| metadata.keys().any(|key| key.starts_with("adk_")))
+    metadata
+        .as_object()
+        .is_some_and(|metadata| metadata.keys().any(|key| key.starts_with("adk_")))
 }
 
 fn read_part(part: &Value) -> Part {
     let function = || Deserialize::deserialize(&part["data"]).ok();
     match part["metadata"]["adk_type"].as_str() {
-        Some("function_call") => Part { function_call: function(), ..Part::default() },
-        Some("function_response") => Part { function_response: function(), ..Part::default() },
+        Some("function_call") => Part {
+            function_call: function(),
+            ..Part::default()
+        },
+        Some("function_response") => Part {
+            function_response: function(),
+            ..Part::default()
+        },
         Some(_) => Part::default(),
         None => {
-            let text = part.get("text").or(part.get("data")).map(|value| as_text(value).into_owned());
-            Part { text, thought: part["metadata"]["adk_thought"].as_bool(), ..Part::default() }
+            let text = part
+                .get("text")
+                .or(part.get("data"))
+                .map(|value| as_text(value).into_owned());
+            Part {
+                text,
+                thought: part["metadata"]["adk_thought"].as_bool(),
+                ..Part::default()
+            }
         }
     }
 }

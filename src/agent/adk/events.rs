@@ -67,8 +67,10 @@ pub struct Tokens {
 
 impl From<Tokens> for Usage {
     fn from(tokens: Tokens) -> Self {
-        let output =
-            [tokens.candidates_token_count, tokens.thoughts_token_count].into_iter().flatten().reduce(|a, b| a + b);
+        let output = [tokens.candidates_token_count, tokens.thoughts_token_count]
+            .into_iter()
+            .flatten()
+            .reduce(|a, b| a + b);
         let [input, output, total] =
             [tokens.prompt_token_count, output, tokens.total_token_count].map(|count| count.map(|count| count as u64));
         // Gemini leaves out a count of zero.
@@ -110,7 +112,11 @@ impl Folder {
             Input::Approve(_) => self.held.drain(..).map(|held| held.call).collect(),
             Input::User(_) => self.held.iter().map(|held| held.call.clone()).collect(),
         };
-        *self = Self { held: std::mem::take(&mut self.held), answered, ..Self::default() };
+        *self = Self {
+            held: std::mem::take(&mut self.held),
+            answered,
+            ..Self::default()
+        };
     }
 
     pub fn frame(&mut self, frame: &[u8], turn: &mut Turn) -> Result<(), Fault> {
@@ -137,8 +143,10 @@ impl Folder {
             turn.usage.count(event.usage_metadata.unwrap_or_default().into());
         }
         if event.error_code.is_some() || event.error_message.is_some() {
-            self.error =
-                Some(Fault::reported(&event.error_code.unwrap_or_default(), &event.error_message.unwrap_or_default()));
+            self.error = Some(Fault::reported(
+                &event.error_code.unwrap_or_default(),
+                &event.error_message.unwrap_or_default(),
+            ));
         }
 
         let parts = event.content.unwrap_or_default().parts;
@@ -148,12 +156,19 @@ impl Folder {
                 .filter(|part| part.thought.unwrap_or_default() == thought)
                 .filter_map(|part| part.text.as_deref())
                 .collect();
-            Some(Speech { author: event.author.clone(), text: texts.join("\n") })
-                .filter(|speech| !speech.text.is_empty())
+            Some(Speech {
+                author: event.author.clone(),
+                text: texts.join("\n"),
+            })
+            .filter(|speech| !speech.text.is_empty())
         };
         turn.events.extend(speech(true).map(Event::Thought));
         match speech(false) {
-            Some(text) if parts.iter().any(|part| part.function_call.is_some() || part.function_response.is_some()) => {
+            Some(text)
+                if parts
+                    .iter()
+                    .any(|part| part.function_call.is_some() || part.function_response.is_some()) =>
+            {
                 turn.events.push(Event::Remark(text))
             }
             Some(text) => {
@@ -164,8 +179,12 @@ impl Folder {
         }
         let batch = turn.next_batch();
         for part in parts {
-            part.function_call.into_iter().for_each(|call| self.call(call, batch, turn));
-            part.function_response.into_iter().for_each(|response| self.response(response, turn));
+            part.function_call
+                .into_iter()
+                .for_each(|call| self.call(call, batch, turn));
+            part.function_response
+                .into_iter()
+                .for_each(|response| self.response(response, turn));
         }
         if let Some(to) = event.actions.and_then(|actions| actions.transfer_to_agent) {
             turn.events.push(Event::Handoff { from: event.author, to });
@@ -185,8 +204,10 @@ impl Folder {
             CREDENTIAL_CALL => {}
             CONFIRMATION_CALL if self.held.iter().any(|held| held.request_id == asked.id) => {}
             CONFIRMATION_CALL => {
-                let original =
-                    asked.args.as_ref().and_then(|args| Function::deserialize(args.get("originalFunctionCall")?).ok());
+                let original = asked
+                    .args
+                    .as_ref()
+                    .and_then(|args| Function::deserialize(args.get("originalFunctionCall")?).ok());
                 let Some(call) = original.map(as_call) else { return };
                 let status = CallStatus::AwaitingApproval;
                 let made = calls_mut(turn).find(|made| made.id == call.id);
@@ -194,7 +215,10 @@ impl Folder {
                     Some(made) => (made.status, made.result) = (status, None),
                     None => turn.events.push(Event::Call(ToolCall { status, ..call.clone() })),
                 }
-                self.held.push(Held { request_id: asked.id, call });
+                self.held.push(Held {
+                    request_id: asked.id,
+                    call,
+                });
             }
             _ => turn.events.push(Event::Call(asked)),
         }
@@ -202,9 +226,16 @@ impl Folder {
 
     fn response(&mut self, function: Function, turn: &mut Turn) {
         let id = function.id.unwrap_or_default();
-        let error = function.response.as_ref().and_then(|response| response["error"].as_str()).unwrap_or_default();
-        let status =
-            if error.starts_with("This tool call is rejected") { CallStatus::Rejected } else { CallStatus::Made };
+        let error = function
+            .response
+            .as_ref()
+            .and_then(|response| response["error"].as_str())
+            .unwrap_or_default();
+        let status = if error.starts_with("This tool call is rejected") {
+            CallStatus::Rejected
+        } else {
+            CallStatus::Made
+        };
         if let Some(call) =
             calls_mut(turn).find(|call| call.id == id && call.name == function.name && call.result.is_none())
         {
@@ -215,7 +246,12 @@ impl Folder {
         } else if let Some(at) = self.answered.iter().position(|call| call.id == id) {
             let call = self.answered.swap_remove(at);
             self.held.retain(|held| held.call.id != id);
-            turn.events.push(Event::Resumed(ToolCall { result: function.response, status, batch: 0, ..call }));
+            turn.events.push(Event::Resumed(ToolCall {
+                result: function.response,
+                status,
+                batch: 0,
+                ..call
+            }));
         }
     }
 

@@ -33,7 +33,12 @@ impl Protocol for Settings {
 
     fn connect(&self, target: &Target) -> Result<Rc<dyn Agent>> {
         let base = target.endpoint()?;
-        Ok(Rc::new(Server { run: base.join(["run_sse"]), base, app: self.app.clone(), apps: OnceCell::new() }))
+        Ok(Rc::new(Server {
+            run: base.join(["run_sse"]),
+            base,
+            app: self.app.clone(),
+            apps: OnceCell::new(),
+        }))
     }
 }
 
@@ -49,7 +54,14 @@ impl Server {
         if let Some(app) = &self.app {
             return Ok(app.to_string());
         }
-        let list = async || self.base.join(["list-apps"]).get(call).await?.json("a list of ADK apps").await;
+        let list = async || {
+            self.base
+                .join(["list-apps"])
+                .get(call)
+                .await?
+                .json("a list of ADK apps")
+                .await
+        };
         match (self.apps.get_or_try_init(list).await?.as_slice(), &setup.app) {
             ([only], _) => Ok(only.clone()),
             (apps, Some(named)) if apps.contains(named) => Ok(named.clone()),
@@ -75,8 +87,18 @@ impl Agent for Server {
         // Sessions of one user share their `user:` state, so each sample is a new user too.
         let (app, user) = (self.app(setup, call).await?, format!("eval-{}", new_id()));
         let sessions = self.base.join(["apps", &app, "users", &user, "sessions"]);
-        let Created { id } = sessions.post(&json!({"state": setup.state}), call).await?.json("an ADK session").await?;
-        Ok(Box::new(RestSession { server: self, app, user, id, folder: Folder::default() }))
+        let Created { id } = sessions
+            .post(&json!({"state": setup.state}), call)
+            .await?
+            .json("an ADK session")
+            .await?;
+        Ok(Box::new(RestSession {
+            server: self,
+            app,
+            user,
+            id,
+            folder: Folder::default(),
+        }))
     }
 }
 
@@ -93,13 +115,20 @@ impl Session for RestSession {
     async fn send(&mut self, input: &Input, turn: &mut Turn, call: &Call) -> Result<(), Fault> {
         let parts: Vec<Value> = match input {
             Input::User(text) => vec![json!({"text": text})],
-            Input::Approve(approved) => {
-                self.folder.answers(*approved).map(|answer| json!({"functionResponse": answer})).collect()
-            }
+            Input::Approve(approved) => self
+                .folder
+                .answers(*approved)
+                .map(|answer| json!({"functionResponse": answer}))
+                .collect(),
         };
         let request = json!({"appName": self.app, "userId": self.user, "sessionId": self.id, "newMessage": {"role": "user", "parts": parts}});
         self.folder.begin(input);
-        self.server.run.post(&request, call).await?.for_each_frame(|frame| self.folder.frame(frame, turn)).await?;
+        self.server
+            .run
+            .post(&request, call)
+            .await?
+            .for_each_frame(|frame| self.folder.frame(frame, turn))
+            .await?;
         self.folder.finish()
     }
 

@@ -52,8 +52,17 @@ impl Protocol for Settings {
 #[async_trait(?Send)]
 impl Agent for Settings {
     async fn open(self: Rc<Self>, setup: &Rc<Setup>, _: &Call) -> Result<Box<dyn Session>, Fault> {
-        let mind = Mind { variant: self.variant, setup: setup.clone(), incident: None, held: None };
-        Ok(Box::new(Shift { mind, desk: Desk::default(), context: PROMPT_CHARS }))
+        let mind = Mind {
+            variant: self.variant,
+            setup: setup.clone(),
+            incident: None,
+            held: None,
+        };
+        Ok(Box::new(Shift {
+            mind,
+            desk: Desk::default(),
+            context: PROMPT_CHARS,
+        }))
     }
 }
 
@@ -95,13 +104,21 @@ struct Mind {
 impl Mind {
     /// The answer, or `None` while a call waits for approval. An `Err` is a tool's.
     fn reply(&mut self, message: &str, desk: &mut Recorder) -> Result<Option<String>, String> {
-        let words: Vec<&str> =
-            message.split(|c: char| !c.is_alphanumeric() && c != '-').filter(|word| !word.is_empty()).collect();
+        let words: Vec<&str> = message
+            .split(|c: char| !c.is_alphanumeric() && c != '-')
+            .filter(|word| !word.is_empty())
+            .collect();
         let says = |stems: &[&str]| words.iter().any(|word| stems.iter().any(|stem| word.starts_with(stem)));
-        let named_incident = words.iter().find(|word| word.starts_with("inc-")).map(|id| id.to_uppercase());
+        let named_incident = words
+            .iter()
+            .find(|word| word.starts_with("inc-"))
+            .map(|id| id.to_uppercase());
         let before_service = words.windows(2).find(|pair| pair[1] == "service").map(|pair| pair[0]);
-        let service =
-            words.iter().copied().find(|word| SERVICES.iter().any(|(name, ..)| name == word)).or(before_service);
+        let service = words
+            .iter()
+            .copied()
+            .find(|word| SERVICES.iter().any(|(name, ..)| name == word))
+            .or(before_service);
         self.incident = named_incident.clone().or(self.incident.take());
         if self.variant == Variant::Regressed {
             desk.call("list_incidents", json!({}))?;
@@ -111,7 +128,11 @@ impl Mind {
             _ if says(&["invoice", "bill"]) => {
                 desk.hand_off("billing_desk")?;
                 let invoice = desk.call("get_invoice", json!({}))?;
-                format!("The {} invoice comes to {} dollars.", field(&invoice, "month"), field(&invoice, "dollars"))
+                format!(
+                    "The {} invoice comes to {} dollars.",
+                    field(&invoice, "month"),
+                    field(&invoice, "dollars")
+                )
             }
             _ if says(&["archive"]) => desk.call("search_archive", json!({"query": message}))?.to_string(),
             (Some(service), _) if says(&["restart"]) => return self.restart(service, desk),
@@ -133,11 +154,19 @@ impl Mind {
                 } else if says(&["json"]) {
                     incident.to_string()
                 } else {
-                    format!("{id} is a {} on {}: {}.", part("severity"), part("service"), part("summary"))
+                    format!(
+                        "{id} is a {} on {}: {}.",
+                        part("severity"),
+                        part("service"),
+                        part("summary")
+                    )
                 }
             }
             (Some(service), _) => {
-                format!("{service} is {}.", field(&desk.call("get_service", json!({"name": service}))?, "status"))
+                format!(
+                    "{service} is {}.",
+                    field(&desk.call("get_service", json!({"name": service}))?, "status")
+                )
             }
             _ if says(&["incident"]) => {
                 let ids = desk.call("list_incidents", json!({}))?;
@@ -145,7 +174,10 @@ impl Mind {
                 format!("The open incidents are {}.", ids.join(", "))
             }
             _ if says(&["who"]) => {
-                format!("{} is on call.", self.setup.state.get("on_call").map_or("Nobody".into(), as_text))
+                format!(
+                    "{} is on call.",
+                    self.setup.state.get("on_call").map_or("Nobody".into(), as_text)
+                )
             }
             _ => "I can look up incidents, services, logs and runbooks, and restart a service once you approve.".into(),
         };

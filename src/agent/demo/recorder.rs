@@ -22,7 +22,13 @@ pub struct Recorder<'a> {
 impl<'a> Recorder<'a> {
     pub fn new(turn: &'a mut Turn, desk: &'a mut Desk, context: &'a mut usize) -> Self {
         let clock = unix_ns(Timestamp::now());
-        Self { turn, desk, context, agent: agent_span(FRONT_DESK, clock), clock }
+        Self {
+            turn,
+            desk,
+            context,
+            agent: agent_span(FRONT_DESK, clock),
+            clock,
+        }
     }
 
     /// Notes the time since the last step as a span.
@@ -45,8 +51,19 @@ impl<'a> Recorder<'a> {
     fn generate(&mut self, output: &str) {
         let [input_tokens, output_tokens] = [*self.context, output.len()].map(|length| Some(length.div_ceil(4) as u64));
         *self.context += output.len();
-        self.turn.usage.count(Usage::of_one_call(input_tokens, output_tokens, None));
-        self.span(SpanKind::Model, "chat", MODEL, Span { input_tokens, output_tokens, ..Span::default() });
+        self.turn
+            .usage
+            .count(Usage::of_one_call(input_tokens, output_tokens, None));
+        self.span(
+            SpanKind::Model,
+            "chat",
+            MODEL,
+            Span {
+                input_tokens,
+                output_tokens,
+                ..Span::default()
+            },
+        );
     }
 
     /// Decides on a call, which is yet to run.
@@ -63,7 +80,10 @@ impl<'a> Recorder<'a> {
     }
 
     fn run(&mut self, mut call: ToolCall, kind: SpanKind, event: fn(ToolCall) -> Event) -> Result<Value, String> {
-        let argument = call.args.as_ref().and_then(|args| args.as_object()?.values().next()?.as_str());
+        let argument = call
+            .args
+            .as_ref()
+            .and_then(|args| args.as_object()?.values().next()?.as_str());
         let outcome = self.desk.run(&call.name, argument.unwrap_or_default());
         let result = outcome.clone().unwrap_or_else(|error| json!({"error": error}));
         *self.context += result.to_string().len();
@@ -71,7 +91,11 @@ impl<'a> Recorder<'a> {
             kind,
             "execute_tool",
             &call.name,
-            Span { error: outcome.clone().err(), args: call.args.clone().map(Box::new), ..Span::default() },
+            Span {
+                error: outcome.clone().err(),
+                args: call.args.clone().map(Box::new),
+                ..Span::default()
+            },
         );
         call.result = Some(result);
         self.turn.events.push(event(call));
@@ -84,7 +108,10 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn hold(&mut self, call: &ToolCall) {
-        self.turn.events.push(Event::Call(ToolCall { status: CallStatus::AwaitingApproval, ..call.clone() }));
+        self.turn.events.push(Event::Call(ToolCall {
+            status: CallStatus::AwaitingApproval,
+            ..call.clone()
+        }));
     }
 
     pub fn approve(&mut self, call: ToolCall) -> Result<Value, String> {
@@ -92,24 +119,39 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn reject(&mut self, call: ToolCall) {
-        self.turn.events.push(Event::Resumed(ToolCall { status: CallStatus::Rejected, ..call }));
+        self.turn.events.push(Event::Resumed(ToolCall {
+            status: CallStatus::Rejected,
+            ..call
+        }));
     }
 
     pub fn hand_off(&mut self, to: &str) -> Result<(), String> {
         let call = self.plan("transfer_to_agent", json!({"agent_name": to}));
         self.run(call, SpanKind::Handoff, Event::Call)?;
-        self.turn.events.push(Event::Handoff { from: self.agent.subject.clone(), to: to.into() });
+        self.turn.events.push(Event::Handoff {
+            from: self.agent.subject.clone(),
+            to: to.into(),
+        });
         let done = std::mem::replace(&mut self.agent, agent_span(to, self.clock));
-        self.turn.spans.push(Span { end_ns: self.clock, ..done });
+        self.turn.spans.push(Span {
+            end_ns: self.clock,
+            ..done
+        });
         Ok(())
     }
 
     pub fn finish(mut self, answer: Option<String>) {
         if let Some(text) = answer {
             self.generate(&text);
-            self.turn.events.push(Event::Answer(Speech { author: self.agent.subject.clone(), text }));
+            self.turn.events.push(Event::Answer(Speech {
+                author: self.agent.subject.clone(),
+                text,
+            }));
         }
-        self.turn.spans.push(Span { end_ns: self.clock, ..self.agent });
+        self.turn.spans.push(Span {
+            end_ns: self.clock,
+            ..self.agent
+        });
     }
 }
 

@@ -57,12 +57,21 @@ struct Tokens {
 pub fn read(body: &[u8]) -> Result<Completion, Fault> {
     let reply: Reply = parse(body, WHAT)?;
     let choice = reply.choices.into_iter().flatten().next();
-    if let Some(error) = reply.error.as_ref().or(choice.as_ref().and_then(|choice| choice.error.as_ref())) {
+    if let Some(error) = reply
+        .error
+        .as_ref()
+        .or(choice.as_ref().and_then(|choice| choice.error.as_ref()))
+    {
         return Err(reported(error));
     }
-    let Some(Choice { message, finish_reason, .. }) = choice else {
-        return Err(Fault::unreadable(format!("the reply should be {WHAT}, but has no choices"))
-            .with_detail(String::from_utf8_lossy(body)));
+    let Some(Choice {
+        message, finish_reason, ..
+    }) = choice
+    else {
+        return Err(
+            Fault::unreadable(format!("the reply should be {WHAT}, but has no choices"))
+                .with_detail(String::from_utf8_lossy(body)),
+        );
     };
     let to_call = |Asked { id, function }: Asked| ToolCall {
         id: id.unwrap_or_else(new_id),
@@ -73,12 +82,23 @@ pub fn read(body: &[u8]) -> Result<Completion, Fault> {
     let calls: Vec<ToolCall> = message.tool_calls.into_iter().flatten().map(to_call).collect();
     let echo = match calls.is_empty() {
         true => Vec::new(),
-        false => parse::<Value>(body, WHAT)?.pointer("/choices/0/message").cloned().into_iter().collect(),
+        false => parse::<Value>(body, WHAT)?
+            .pointer("/choices/0/message")
+            .cloned()
+            .into_iter()
+            .collect(),
     };
     let tokens = reply.usage.unwrap_or_default();
     Ok(Completion {
-        thought: text_of(if message.reasoning.is_null() { message.reasoning_content } else { message.reasoning }),
-        text: message.refusal.filter(|refusal| !refusal.is_empty()).unwrap_or_else(|| text_of(message.content)),
+        thought: text_of(if message.reasoning.is_null() {
+            message.reasoning_content
+        } else {
+            message.reasoning
+        }),
+        text: message
+            .refusal
+            .filter(|refusal| !refusal.is_empty())
+            .unwrap_or_else(|| text_of(message.content)),
         calls,
         hosted_calls: Vec::new(),
         echo,

@@ -47,9 +47,10 @@ impl Api {
                 "response_format",
                 json!({"type": "json_schema", "json_schema": {"name": "reply", "strict": true, "schema": schema}}),
             ),
-            Self::Responses => {
-                ("text", json!({"format": {"type": "json_schema", "name": "reply", "strict": true, "schema": schema}}))
-            }
+            Self::Responses => (
+                "text",
+                json!({"format": {"type": "json_schema", "name": "reply", "strict": true, "schema": schema}}),
+            ),
         }
     }
 }
@@ -95,13 +96,28 @@ impl Client {
             Api::Chat => "chat/completions",
             Api::Responses => "responses",
         };
-        let endpoint =
-            if base.url.path().trim_end_matches('/').ends_with(path) { base } else { base.join(path.split('/')) };
+        let endpoint = if base.url.path().trim_end_matches('/').ends_with(path) {
+            base
+        } else {
+            base.join(path.split('/'))
+        };
         Ok(Self { endpoint, api, params })
     }
 
     pub async fn complete(&self, history: &[Item], schema: Option<&Value>, call: &Call) -> Result<Completion, Fault> {
-        let body = self.endpoint.post(&Request { client: self, history, schema }, call).await?.bytes().await?;
+        let body = self
+            .endpoint
+            .post(
+                &Request {
+                    client: self,
+                    history,
+                    schema,
+                },
+                call,
+            )
+            .await?
+            .bytes()
+            .await?;
         let mut completion = match self.api {
             Api::Chat => chat::read(&body)?,
             Api::Responses => responses::read(&body)?,
@@ -131,20 +147,30 @@ impl Serialize for Request<'_> {
             .iter()
             .filter(|(_, value)| !value.is_null())
             .try_for_each(|(key, value)| body.serialize_entry(key, value))?;
-        if let Some((key, format)) =
-            self.schema.map(|schema| api.reply_format(schema)).filter(|(key, _)| !params.contains_key(*key))
+        if let Some((key, format)) = self
+            .schema
+            .map(|schema| api.reply_format(schema))
+            .filter(|(key, _)| !params.contains_key(*key))
         {
             body.serialize_entry(key, &format)?;
         }
-        body.serialize_entry(if matches!(api, Api::Chat) { "messages" } else { "input" }, self.history)?;
+        body.serialize_entry(
+            if matches!(api, Api::Chat) { "messages" } else { "input" },
+            self.history,
+        )?;
         body.end()
     }
 }
 
 /// An error in a reply whose status was 200.
 pub fn reported(error: &Value) -> Fault {
-    let code = ["code", "type"].iter().find_map(|key| error.get(key).filter(|code| !code.is_null()));
-    Fault::reported(&code.map(as_text).unwrap_or_default(), &as_text(error.get("message").unwrap_or(error)))
+    let code = ["code", "type"]
+        .iter()
+        .find_map(|key| error.get(key).filter(|code| !code.is_null()));
+    Fault::reported(
+        &code.map(as_text).unwrap_or_default(),
+        &as_text(error.get("message").unwrap_or(error)),
+    )
 }
 
 /// Arguments are JSON text, though some servers send the object itself.
@@ -160,9 +186,10 @@ pub fn arguments(given: Value) -> Value {
 pub fn text_of(content: Value) -> String {
     match content {
         Value::String(text) => text,
-        Value::Array(parts) => {
-            parts.iter().filter_map(|part| part["text"].as_str().or(part["refusal"].as_str())).collect()
-        }
+        Value::Array(parts) => parts
+            .iter()
+            .filter_map(|part| part["text"].as_str().or(part["refusal"].as_str()))
+            .collect(),
         _ => String::new(),
     }
 }

@@ -70,14 +70,26 @@ impl Protocol for Settings {
     }
 
     fn connect(&self, target: &Target) -> Result<Rc<dyn Agent>> {
-        let model = target.connection.model.as_deref().context("an `openai` agent needs a `model`")?;
+        let model = target
+            .connection
+            .model
+            .as_deref()
+            .context("an `openai` agent needs a `model`")?;
         let mut params = self.params.clone();
         let declared = self.tools.iter().map(|tool| {
-            let parameters = tool.parameters.clone().unwrap_or_else(|| json!({"type": "object", "properties": {}}));
-            self.api.declare(json!({"name": tool.name, "description": tool.description, "parameters": parameters}))
+            let parameters = tool
+                .parameters
+                .clone()
+                .unwrap_or_else(|| json!({"type": "object", "properties": {}}));
+            self.api
+                .declare(json!({"name": tool.name, "description": tool.description, "parameters": parameters}))
         });
         if !self.tools.is_empty() {
-            let hosted = params.get("tools").and_then(Value::as_array).cloned().unwrap_or_default();
+            let hosted = params
+                .get("tools")
+                .and_then(Value::as_array)
+                .cloned()
+                .unwrap_or_default();
             params.insert("tools".into(), declared.chain(hosted).collect());
         }
         let runs_own_tools = self.tools.is_empty() && target.surroundings.trace_receiver.is_some();
@@ -104,10 +116,26 @@ struct Assistant {
 impl Agent for Assistant {
     async fn open(self: Rc<Self>, setup: &Rc<Setup>, _: &Call) -> Result<Box<dyn Session>, Fault> {
         let state = (!setup.state.is_empty()).then(|| format!("Session state: {}", json!(setup.state)));
-        let system =
-            self.settings.system.iter().cloned().chain(state).reduce(|prompt, state| format!("{prompt}\n\n{state}"));
-        let history = system.into_iter().map(|content| Item::Text { role: "system", content }).collect();
-        Ok(Box::new(Thread { assistant: self, setup: setup.clone(), history, held: Vec::new() }))
+        let system = self
+            .settings
+            .system
+            .iter()
+            .cloned()
+            .chain(state)
+            .reduce(|prompt, state| format!("{prompt}\n\n{state}"));
+        let history = system
+            .into_iter()
+            .map(|content| Item::Text {
+                role: "system",
+                content,
+            })
+            .collect();
+        Ok(Box::new(Thread {
+            assistant: self,
+            setup: setup.clone(),
+            history,
+            held: Vec::new(),
+        }))
     }
 }
 
@@ -123,13 +151,20 @@ struct Thread {
 impl Session for Thread {
     async fn send(&mut self, input: &Input, turn: &mut Turn, call: &Call) -> Result<(), Fault> {
         for mut held in std::mem::take(&mut self.held) {
-            held.status = if *input == Input::Approve(true) { CallStatus::Made } else { CallStatus::Rejected };
+            held.status = if *input == Input::Approve(true) {
+                CallStatus::Made
+            } else {
+                CallStatus::Rejected
+            };
             let outcome = self.run(&mut held);
             turn.events.push(Event::Resumed(held));
             outcome?;
         }
         if let Input::User(text) = input {
-            self.history.push(Item::Text { role: "user", content: text.clone() });
+            self.history.push(Item::Text {
+                role: "user",
+                content: text.clone(),
+            });
         }
         let max_steps = self.assistant.settings.max_steps.map_or(DEFAULT_MAX_STEPS, Count::get);
         for _ in 0..max_steps {
@@ -155,18 +190,34 @@ impl Thread {
         let reply = self.assistant.client.complete(&self.history, None, call).await?;
         let speech = |text: String| Speech { author: None, text };
         turn.usage.count(reply.usage);
-        turn.events.extend(Some(reply.thought).filter(|text| !text.is_empty()).map(speech).map(Event::Thought));
+        turn.events.extend(
+            Some(reply.thought)
+                .filter(|text| !text.is_empty())
+                .map(speech)
+                .map(Event::Thought),
+        );
         for hosted in reply.hosted_calls {
-            turn.events.push(Event::Call(ToolCall { batch: turn.next_batch(), ..hosted }));
+            turn.events.push(Event::Call(ToolCall {
+                batch: turn.next_batch(),
+                ..hosted
+            }));
         }
         if reply.calls.is_empty() {
-            self.history.push(Item::Text { role: "assistant", content: reply.text.clone() });
+            self.history.push(Item::Text {
+                role: "assistant",
+                content: reply.text.clone(),
+            });
             turn.events.push(Event::Answer(speech(reply.text)));
             return Ok(true);
         }
 
         self.history.extend(reply.echo.into_iter().map(Item::Raw));
-        turn.events.extend(Some(reply.text).filter(|text| !text.is_empty()).map(speech).map(Event::Remark));
+        turn.events.extend(
+            Some(reply.text)
+                .filter(|text| !text.is_empty())
+                .map(speech)
+                .map(Event::Remark),
+        );
         let (batch, mut outcome) = (turn.next_batch(), Ok(()));
         for mut asked in reply.calls.into_iter().map(|asked| ToolCall { batch, ..asked }) {
             if self.tool(&asked.name).is_some_and(|tool| tool.needs_approval) {
@@ -185,15 +236,20 @@ impl Thread {
     }
 
     fn run(&mut self, call: &mut ToolCall) -> Result<(), Fault> {
-        let result = match (call.status, self.setup.tool_results.get(&call.name), self.tool(&call.name)) {
+        let result = match (
+            call.status,
+            self.setup.tool_results.get(&call.name),
+            self.tool(&call.name),
+        ) {
             (CallStatus::Rejected, ..) => json!({"error": "The user did not approve this call."}),
             (_, Some(result), _) => result.clone(),
             (_, None, None) => json!({"error": "There is no such tool."}),
             (_, None, Some(tool)) => {
-                let fitting = tool
-                    .when
-                    .iter()
-                    .find(|when| call.args.as_ref().is_some_and(|args| when.args.matches(args, Keys::Subset)));
+                let fitting = tool.when.iter().find(|when| {
+                    call.args
+                        .as_ref()
+                        .is_some_and(|args| when.args.matches(args, Keys::Subset))
+                });
                 let result = fitting.map(|when| &when.result).or(tool.result.as_ref()).cloned();
                 result.ok_or_else(|| {
                     Fault::ungradable(format!(
@@ -203,7 +259,9 @@ impl Thread {
                 })?
             }
         };
-        self.history.push(Item::Raw(self.assistant.settings.api.tool_result(&call.id, &as_text(&result))));
+        self.history.push(Item::Raw(
+            self.assistant.settings.api.tool_result(&call.id, &as_text(&result)),
+        ));
         call.result = Some(result);
         Ok(())
     }

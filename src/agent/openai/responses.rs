@@ -21,14 +21,23 @@ pub fn read(body: &[u8]) -> Result<Completion, Fault> {
         return Err(reported(error));
     }
     let status = reply.status.as_deref().unwrap_or("completed");
-    let Some(output) =
-        reply.output.filter(|output| status == "incomplete" || status == "completed" && !output.is_empty())
+    let Some(output) = reply
+        .output
+        .filter(|output| status == "incomplete" || status == "completed" && !output.is_empty())
     else {
         return Err(Fault::unreadable("the response is not completed, or has no output")
             .with_detail(String::from_utf8_lossy(body)));
     };
-    let usage = Usage { model_calls: Some(1), ..reply.usage.unwrap_or_default() }.with_total();
-    let mut completion = Completion { usage, cut_off: status == "incomplete", ..Completion::default() };
+    let usage = Usage {
+        model_calls: Some(1),
+        ..reply.usage.unwrap_or_default()
+    }
+    .with_total();
+    let mut completion = Completion {
+        usage,
+        cut_off: status == "incomplete",
+        ..Completion::default()
+    };
     for item in &output {
         let text = |key: &str| item[key].as_str().map(str::to_owned);
         let call = |name: &str| ToolCall {
@@ -50,5 +59,8 @@ pub fn read(body: &[u8]) -> Result<Completion, Fault> {
             other => completion.hosted_calls.extend(other.strip_suffix("_call").map(call)),
         }
     }
-    Ok(Completion { echo: output, ..completion })
+    Ok(Completion {
+        echo: output,
+        ..completion
+    })
 }

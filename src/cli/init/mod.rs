@@ -61,7 +61,10 @@ pub fn run(args: Args) -> Result<Exit> {
     let mut files: Vec<(&str, String)> = match args.agent {
         Agent::Demo | Agent::Command if args.url.is_some() => bail!("--url needs --agent adk, a2a, openai or http"),
         Agent::Demo => DEMO.iter().map(|(path, text)| (*path, (*text).to_owned())).collect(),
-        _ => vec![(DEFAULT_SUITE, suite(&args)?), ("scenarios/hello.yaml", include_str!("hello.yaml").into())],
+        _ => vec![
+            (DEFAULT_SUITE, suite(&args)?),
+            ("scenarios/hello.yaml", include_str!("hello.yaml").into()),
+        ],
     };
     files.extend((args.agent == Agent::Command).then(|| ("evals/agent.py", include_str!("agent.py").into())));
     files.extend([
@@ -69,8 +72,11 @@ pub fn run(args: Args) -> Result<Exit> {
         ("evals/schemas/scenario.json", format!("{:#}\n", schema::scenario())),
     ]);
 
-    let taken: Vec<&str> =
-        files.iter().map(|(path, _)| *path).filter(|path| args.folder.join(path).symlink_metadata().is_ok()).collect();
+    let taken: Vec<&str> = files
+        .iter()
+        .map(|(path, _)| *path)
+        .filter(|path| args.folder.join(path).symlink_metadata().is_ok())
+        .collect();
     ensure!(
         taken.is_empty(),
         "nothing was written, since these exist: {}. Edit them, remove them, or name another folder",
@@ -92,7 +98,11 @@ fn create(path: &Path, text: &str) -> std::io::Result<()> {
 }
 
 fn suite(args: &Args) -> Result<String> {
-    args.url.clone().map(Address::try_from).transpose().map_err(|problem| anyhow!("--url: {problem}"))?;
+    args.url
+        .clone()
+        .map(Address::try_from)
+        .transpose()
+        .map_err(|problem| anyhow!("--url: {problem}"))?;
     let own_settings = match args.agent {
         Agent::Adk => "type: adk\n  # app: my_agent   # needed when the server has more than one app",
         Agent::A2a => "type: a2a",

@@ -73,13 +73,20 @@ struct Case<'a> {
 impl<'a> Page<'a> {
     pub fn new(run: &'a Results, baseline: Option<&'a Results>, show: [String; 2]) -> Result<Self> {
         let recordings = [Recording::of(run)?, baseline.map_or(Ok(None), Recording::of)?];
-        Ok(Self { run, baseline, recordings, show })
+        Ok(Self {
+            run,
+            baseline,
+            recordings,
+            show,
+        })
     }
 
     pub fn write(mut self, out: &mut dyn Write) -> io::Result<()> {
         // A run id holds nothing that HTML would obey.
         let title = format!("{} {}", problems::verdict(self.run).0, self.run.run_id);
-        let page = PAGE.replace("{{nonce}}", &uuid::Uuid::new_v4().simple().to_string()).replace("{{title}}", &title);
+        let page = PAGE
+            .replace("{{nonce}}", &uuid::Uuid::new_v4().simple().to_string())
+            .replace("{{title}}", &title);
         let page = page.replace("{{style}}", STYLE).replace("{{script}}", SCRIPT);
         let (head, tail) = page.split_once("{{data}}").unwrap_or_default();
         out.write_all(head.as_bytes())?;
@@ -87,13 +94,22 @@ impl<'a> Page<'a> {
         let mut packer = Packer::new(out);
         let cases = self.pack_cases(&mut packer).map_err(io::Error::other)?;
         let journals = self.recordings.each_ref().map(Option::is_some);
-        packer.finish(&Index { overview: Overview::of(self.run, self.baseline), show: self.show, journals, cases })?;
+        packer.finish(&Index {
+            overview: Overview::of(self.run, self.baseline),
+            show: self.show,
+            journals,
+            cases,
+        })?;
         out.write_all(tail.as_bytes())
     }
 
     /// The worst cases come first, so theirs are the last conversations to be left out.
     fn pack_cases(&mut self, packer: &mut Packer) -> Result<Vec<Case<'a>>> {
-        let by_id = |rows: &'a [Row]| by_case(rows).map(|rows| (rows[0].id.as_str(), rows)).collect::<BTreeMap<_, _>>();
+        let by_id = |rows: &'a [Row]| {
+            by_case(rows)
+                .map(|rows| (rows[0].id.as_str(), rows))
+                .collect::<BTreeMap<_, _>>()
+        };
         let mut extra = by_id(&self.run.extra_samples);
         let mut earlier = by_id(self.baseline.map_or(&[], |baseline| &baseline.cases));
         let mut cases = Vec::new();
@@ -117,7 +133,9 @@ impl<'a> Page<'a> {
     fn pack_case(&mut self, packer: &mut Packer, id: &str, rows: [&'a [Row]; 3]) -> Result<Case<'a>> {
         for (rows, side) in rows.into_iter().zip([0, 0, 1]) {
             for row in rows {
-                let recording = self.recordings[side].as_mut().filter(|_| packer.written() < CONVERSATION_BYTES);
+                let recording = self.recordings[side]
+                    .as_mut()
+                    .filter(|_| packer.written() < CONVERSATION_BYTES);
                 let record = recording.map_or(Ok(None), |recording| recording.get(&row.id, row.sample))?;
                 packer.add(&Sample::of(row, record.as_ref()))?;
             }
@@ -127,8 +145,11 @@ impl<'a> Page<'a> {
             Status::Failed => 'f',
             Status::Error => 'e',
         };
-        let mut failed: Vec<&str> =
-            rows[0].iter().flat_map(|row| &row.failures).map(|failure| &*failure.score).collect();
+        let mut failed: Vec<&str> = rows[0]
+            .iter()
+            .flat_map(|row| &row.failures)
+            .map(|failure| &*failure.score)
+            .collect();
         failed.sort_unstable();
         failed.dedup();
         Ok(Case {

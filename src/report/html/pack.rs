@@ -19,7 +19,12 @@ pub struct Packer<'a> {
 
 impl<'a> Packer<'a> {
     pub fn new(out: &'a mut dyn Write) -> Self {
-        Self { out, block: Vec::new(), lines: 0, written: 0 }
+        Self {
+            out,
+            block: Vec::new(),
+            lines: 0,
+            written: 0,
+        }
     }
 
     /// The bytes of the file that the blocks so far take up.
@@ -31,7 +36,11 @@ impl<'a> Packer<'a> {
         serde_json::to_writer(&mut self.block, sample)?;
         self.block.push(b'\n');
         self.lines += 1;
-        if self.block.len() < BLOCK_BYTES { Ok(()) } else { self.end_samples() }
+        if self.block.len() < BLOCK_BYTES {
+            Ok(())
+        } else {
+            self.end_samples()
+        }
     }
 
     pub fn finish(mut self, index: &impl Serialize) -> io::Result<()> {
@@ -51,6 +60,9 @@ impl<'a> Packer<'a> {
         self.block.clear();
         let text = base64::engine::general_purpose::STANDARD.encode(encoder.finish()?);
         self.written += text.len();
-        writeln!(self.out, r#"<script type="application/gzip" {attribute}>{text}</script>"#)
+        writeln!(
+            self.out,
+            r#"<script type="application/gzip" {attribute}>{text}</script>"#
+        )
     }
 }

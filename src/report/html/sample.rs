@@ -62,7 +62,10 @@ struct Bar(String, SpanKind, usize, u16, u16, String, Option<String>);
 
 impl<'a> Sample<'a> {
     pub fn of(row: &'a Row, record: Option<&Record>) -> Self {
-        let mut room = Room { bytes: SAMPLE_BYTES, cut: false };
+        let mut room = Room {
+            bytes: SAMPLE_BYTES,
+            cut: false,
+        };
         let checks = row.failures.iter().enumerate().map(|(at, failure)| Check {
             score: &failure.score,
             key: &failure.check,
@@ -80,10 +83,20 @@ impl<'a> Sample<'a> {
         Self {
             number: row.sample,
             status: row.status,
-            about: joined([Some(spent(Duration::from_millis(row.duration_ms), row.usage.total_tokens)), attempts]),
-            scores: row.scores.iter().map(|(name, value)| (name, percent(*value), has_failed(name))).collect(),
+            about: joined([
+                Some(spent(Duration::from_millis(row.duration_ms), row.usage.total_tokens)),
+                attempts,
+            ]),
+            scores: row
+                .scores
+                .iter()
+                .map(|(name, value)| (name, percent(*value), has_failed(name)))
+                .collect(),
             checks,
-            error: row.error.as_ref().map(|error| [printable(&error.message).into(), room.text(detail)]),
+            error: row
+                .error
+                .as_ref()
+                .map(|error| [printable(&error.message).into(), room.text(detail)]),
             judged: record
                 .iter()
                 .flat_map(|record| &record.verdicts)
@@ -96,7 +109,10 @@ impl<'a> Sample<'a> {
 }
 
 fn spent(time: Duration, tokens: Option<u64>) -> String {
-    joined([Some(duration(time)), tokens.map(|tokens| format!("{} tokens", grouped(tokens)))])
+    joined([
+        Some(duration(time)),
+        tokens.map(|tokens| format!("{} tokens", grouped(tokens))),
+    ])
 }
 
 fn exchange(room: &mut Room, turn: &Turn) -> Exchange {
@@ -108,14 +124,25 @@ fn exchange(room: &mut Room, turn: &Turn) -> Exchange {
         let span = node.span;
         let [offset, length] = [span.start_ns - start, span.end_ns.saturating_sub(span.start_ns)].map(thousandths);
         let error = span.error.as_deref().map(|error| room.text(error));
-        Bar(room.masked(&name_of(span)), span.kind, node.depth, offset, length, duration(span.duration()), error)
+        Bar(
+            room.masked(&name_of(span)),
+            span.kind,
+            node.depth,
+            offset,
+            length,
+            duration(span.duration()),
+            error,
+        )
     });
     let facts = if spans.is_empty() { Vec::new() } else { facts(&tree) };
     Exchange {
         about: spent(turn.duration(), turn.usage.total_tokens),
         steps,
         spans,
-        facts: facts.into_iter().map(|(label, text)| (label, room.masked(&text))).collect(),
+        facts: facts
+            .into_iter()
+            .map(|(label, text)| (label, room.masked(&text)))
+            .collect(),
     }
 }
 

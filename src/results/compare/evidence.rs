@@ -5,7 +5,9 @@ use crate::results::stats::ExactTest;
 use crate::results::{percent, some_of};
 
 pub fn over_budget(tokens: Option<Change>, limit: Option<f64>) -> bool {
-    tokens.zip(limit).is_some_and(|(tokens, limit)| tokens.growth() > limit + 1e-9)
+    tokens
+        .zip(limit)
+        .is_some_and(|(tokens, limit)| tokens.growth() > limit + 1e-9)
 }
 
 pub struct Evidence<'a> {
@@ -22,20 +24,34 @@ impl Evidence<'_> {
         let shift = |direction: &str, p: f64| {
             let (from, to) = (percent(self.pass_rate.baseline), percent(self.pass_rate.candidate));
             (p <= ExactTest::LEVEL).then(|| {
-                format!("the pass rate {direction} from {from} to {to}, more than chance explains ({})", p_text(p))
+                format!(
+                    "the pass rate {direction} from {from} to {to}, more than chance explains ({})",
+                    p_text(p)
+                )
             })
         };
-        let costlier = self.tokens.zip(max_token_increase).filter(|_| over_budget(self.tokens, max_token_increase));
+        let costlier = self
+            .tokens
+            .zip(max_token_increase)
+            .filter(|_| over_budget(self.tokens, max_token_increase));
         let regressions = vec![
             (!self.broken.is_empty()).then(|| format!("cases broke: {}", some_of(&self.broken))),
             shift("fell", self.test.p_worse),
             costlier.map(|(tokens, limit)| {
-                format!("tokens rose by {}, over the limit of {}", percent(tokens.growth()), percent(limit))
+                format!(
+                    "tokens rose by {}, over the limit of {}",
+                    percent(tokens.growth()),
+                    percent(limit)
+                )
             }),
         ];
         let doubts = vec![
-            (!self.unsettled.is_empty())
-                .then(|| format!("too few samples to tell a break from bad luck: {}", some_of(&self.unsettled))),
+            (!self.unsettled.is_empty()).then(|| {
+                format!(
+                    "too few samples to tell a break from bad luck: {}",
+                    some_of(&self.unsettled)
+                )
+            }),
             (max_token_increase.is_some() && self.tokens.is_none())
                 .then(|| "the gate limits tokens, but not every sample reported them".into()),
         ];
@@ -43,9 +59,14 @@ impl Evidence<'_> {
             shift("rose", self.test.p_better),
             (!self.steady_fixes.is_empty()).then(|| format!("cases were fixed: {}", some_of(&self.steady_fixes))),
         ];
-        let findings = [(Outcome::Regressed, regressions), (Outcome::Inconclusive, doubts), (Outcome::Improved, gains)];
-        let mut findings =
-            findings.into_iter().map(|(outcome, reasons)| (outcome, reasons.into_iter().flatten().collect::<Vec<_>>()));
+        let findings = [
+            (Outcome::Regressed, regressions),
+            (Outcome::Inconclusive, doubts),
+            (Outcome::Improved, gains),
+        ];
+        let mut findings = findings
+            .into_iter()
+            .map(|(outcome, reasons)| (outcome, reasons.into_iter().flatten().collect::<Vec<_>>()));
         findings.find(|(_, reasons)| !reasons.is_empty()).unwrap_or((
             Outcome::NoChange,
             vec![format!("no difference beyond chance ({})", p_text(self.test.p_worse))],
@@ -54,5 +75,9 @@ impl Evidence<'_> {
 }
 
 fn p_text(p: f64) -> String {
-    if p < 0.001 { "p < 0.001".into() } else { format!("p = {p:.3}") }
+    if p < 0.001 {
+        "p < 0.001".into()
+    } else {
+        format!("p = {p:.3}")
+    }
 }

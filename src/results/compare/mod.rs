@@ -95,13 +95,21 @@ impl Change {
 
     /// The change as a share of the baseline.
     pub fn growth(self) -> f64 {
-        if self.delta() == 0.0 { 0.0 } else { self.delta() / self.baseline }
+        if self.delta() == 0.0 {
+            0.0
+        } else {
+            self.delta() / self.baseline
+        }
     }
 }
 
 /// Refuses a run that cannot stand in a comparison.
 pub fn ensure_comparable(run: &Results) -> Result<()> {
-    ensure!(run.selection.shard.is_none(), "`{}` is one shard of a run; merge the shards first", run.run_id);
+    ensure!(
+        run.selection.shard.is_none(),
+        "`{}` is one shard of a run; merge the shards first",
+        run.run_id
+    );
     ensure!(
         run.is_finished(),
         "the run `{}` is not finished, so it cannot be compared: {}",
@@ -119,8 +127,9 @@ impl Comparison {
             "the run `{}` cannot be its own baseline",
             candidate.run_id
         );
-        let mut earlier: HashMap<&str, &[Row]> =
-            by_case(&baseline.cases).map(|rows| (rows[0].id.as_str(), rows)).collect();
+        let mut earlier: HashMap<&str, &[Row]> = by_case(&baseline.cases)
+            .map(|rows| (rows[0].id.as_str(), rows))
+            .collect();
         let (mut pairs, mut added, mut changed) = (Vec::new(), Vec::new(), Vec::new());
         for after in by_case(&candidate.cases) {
             let id = after[0].id.as_str();
@@ -138,7 +147,12 @@ impl Comparison {
             .extract_if(.., |pair| pair.passes.0.samples == 0 || pair.passes.1.samples == 0)
             .map(|pair| pair.id.to_owned())
             .collect();
-        ensure!(!pairs.is_empty(), "`{}` and `{}` have no unchanged case in common", baseline.run_id, candidate.run_id);
+        ensure!(
+            !pairs.is_empty(),
+            "`{}` and `{}` have no unchanged case in common",
+            baseline.run_id,
+            candidate.run_id
+        );
         let mut removed: Vec<String> = earlier.into_keys().map(str::to_owned).collect();
         removed.sort_unstable();
 
@@ -166,8 +180,10 @@ impl Comparison {
                 .map(|suspect| suspect.id.clone())
                 .collect()
         };
-        let fixed: Vec<&Pair> =
-            pairs.iter().filter(|pair| pair.passes.0.passed == 0 && pair.passes.1.rate() == 1.0).collect();
+        let fixed: Vec<&Pair> = pairs
+            .iter()
+            .filter(|pair| pair.passes.0.passed == 0 && pair.passes.1.rate() == 1.0)
+            .collect();
         let mut newly_flaky = found(&[Finding::Cleared]);
         newly_flaky.extend(
             pairs
@@ -177,8 +193,13 @@ impl Comparison {
         );
         newly_flaky.sort_unstable();
         let moved = pairs.iter().filter(|pair| pair.passes.0.rate() != pair.passes.1.rate());
-        let mut moved: Vec<Moved> =
-            moved.map(|pair| Moved { id: pair.id.into(), baseline: pair.passes.0, candidate: pair.passes.1 }).collect();
+        let mut moved: Vec<Moved> = moved
+            .map(|pair| Moved {
+                id: pair.id.into(),
+                baseline: pair.passes.0,
+                candidate: pair.passes.1,
+            })
+            .collect();
         moved.sort_by(|a, b| {
             (a.candidate.rate() - a.baseline.rate()).total_cmp(&(b.candidate.rate() - b.baseline.rate()))
         });
@@ -189,8 +210,9 @@ impl Comparison {
         let tokens = change(&pairs, |_, row| Some(row.usage.total_tokens? as f64));
         let model_calls = change(&pairs, |_, row| Some(row.usage.model_calls? as f64));
         let duration_ms = change(&pairs, |_, row| Some(row.duration_ms as f64));
-        let cost =
-            change(&pairs, |side, row| [baseline.prices.or(candidate.prices), candidate.prices][side]?.of(row.usage));
+        let cost = change(&pairs, |side, row| {
+            [baseline.prices.or(candidate.prices), candidate.prices][side]?.of(row.usage)
+        });
 
         let evidence = Evidence {
             test,
@@ -198,10 +220,17 @@ impl Comparison {
             tokens,
             broken: found(&[Finding::Broken]),
             unsettled: found(&[Finding::Unsettled]),
-            steady_fixes: fixed.iter().filter(|pair| is_steady(pair)).map(|pair| pair.id).collect(),
+            steady_fixes: fixed
+                .iter()
+                .filter(|pair| is_steady(pair))
+                .map(|pair| pair.id)
+                .collect(),
         };
         let (verdict, reasons) = evidence.weigh(candidate.gate.max_token_increase);
-        let name = |run: &Results| RunName { run_id: run.run_id.clone(), execution_id: run.execution_id };
+        let name = |run: &Results| RunName {
+            run_id: run.run_id.clone(),
+            execution_id: run.execution_id,
+        };
         Ok(Self {
             verdict,
             reasons,
@@ -237,13 +266,21 @@ impl Comparison {
 
     /// The cases that were not compared, by the word for why.
     pub fn unpaired(&self) -> [(&'static str, &[String]); 4] {
-        [("added", &self.added), ("removed", &self.removed), ("changed", &self.changed), ("ungraded", &self.ungraded)]
+        [
+            ("added", &self.added),
+            ("removed", &self.removed),
+            ("changed", &self.changed),
+            ("ungraded", &self.ungraded),
+        ]
     }
 
     /// `None` for a case that was compared.
     pub fn why_unpaired(&self, id: &str) -> Option<&'static str> {
         let holds = |ids: &[String]| ids.binary_search_by(|known| known.as_str().cmp(id)).is_ok();
-        self.unpaired().into_iter().find(|(_, ids)| holds(ids)).map(|(why, _)| why)
+        self.unpaired()
+            .into_iter()
+            .find(|(_, ids)| holds(ids))
+            .map(|(why, _)| why)
     }
 
     /// Whether more samples of the suspects could still change the comparison's verdict.
@@ -263,7 +300,11 @@ impl Comparison {
                 candidate.reasons.clear();
             }
             candidate.verdict = verdict;
-            candidate.reasons.push(format!("against {}, {}", self.baseline.run_id, self.reasons.join(", and ")));
+            candidate.reasons.push(format!(
+                "against {}, {}",
+                self.baseline.run_id,
+                self.reasons.join(", and ")
+            ));
         }
         candidate.comparison = Some(self);
     }

@@ -20,23 +20,34 @@ pub fn change(pairs: &[Pair], figure: impl Fn(usize, &Row) -> Option<f64>) -> Op
     let mean = |side: usize| {
         let case_mean = |pair: &Pair| {
             Some(
-                graded(pair.rows[side]).map(|row| figure(side, row)).sum::<Option<f64>>()?
+                graded(pair.rows[side])
+                    .map(|row| figure(side, row))
+                    .sum::<Option<f64>>()?
                     / graded(pair.rows[side]).count() as f64,
             )
         };
         Some(pairs.iter().map(case_mean).sum::<Option<f64>>()? / pairs.len() as f64)
     };
-    Some(Change { baseline: mean(0)?, candidate: mean(1)? })
+    Some(Change {
+        baseline: mean(0)?,
+        candidate: mean(1)?,
+    })
 }
 
 pub fn score_changes(pairs: &[Pair]) -> Scores<Change> {
     let mut totals: Scores<(Change, f64)> = Scores::default();
     for pair in pairs {
         let [before, after] = pair.rows.map(Scores::mean_of);
-        for (name, before, after) in before.iter().filter_map(|(name, before)| Some((name, before, after.get(name)?))) {
+        for (name, before, after) in before
+            .iter()
+            .filter_map(|(name, before)| Some((name, before, after.get(name)?)))
+        {
             let (sum, cases) = totals.entry(name, Default::default());
             (sum.baseline, sum.candidate, *cases) = (sum.baseline + before, sum.candidate + after, *cases + 1.0);
         }
     }
-    totals.map(|(sum, cases)| Change { baseline: sum.baseline / cases, candidate: sum.candidate / cases })
+    totals.map(|(sum, cases)| Change {
+        baseline: sum.baseline / cases,
+        candidate: sum.candidate / cases,
+    })
 }

@@ -36,7 +36,10 @@ impl Suspect {
         let rows = self.rows(extra);
         if self.required {
             Finding::Broken
-        } else if rows.iter().any(|row| row.status != Status::Error && row.error.is_none() && !row.failed_a_rule()) {
+        } else if rows
+            .iter()
+            .any(|row| row.status != Status::Error && row.error.is_none() && !row.failed_a_rule())
+        {
             Finding::Cleared
         } else if self.failures + rows.iter().filter(|row| row.failed_a_rule()).count() >= self.limit {
             Finding::Broken
@@ -56,7 +59,10 @@ impl Suspect {
 /// The next extra samples to take, as case id and sample number. There are none once the verdict is settled.
 pub fn next_samples<'a>(suspects: &'a [Suspect], extra: &[Row], repeat: u32) -> Vec<(&'a str, u32)> {
     const ERRORS_BEFORE_GIVING_UP: usize = 3;
-    if suspects.iter().any(|suspect| suspect.sampled_finding(extra) == Finding::Broken) {
+    if suspects
+        .iter()
+        .any(|suspect| suspect.sampled_finding(extra) == Finding::Broken)
+    {
         return Vec::new();
     }
     let open = suspects

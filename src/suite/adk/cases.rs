@@ -15,32 +15,61 @@ use crate::suite::file::Source;
 
 pub fn build(case: EvalCase, config: &Config, source: &Source, suite_checks: &Rc<[Rc<Check>]>) -> Case {
     let step = |turn: EvalTurn| {
-        let by_criteria: Vec<Check> =
-            config.criteria.iter().filter_map(|criterion| against_reference(criterion, &turn, source)).collect();
-        let rubrics = turn.rubrics.iter().map(|rubric| judged(rubric, criterion_for(rubric, config)));
-        let checks = by_criteria.into_iter().chain(rubrics).chain(turn.checks).map(Rc::new).collect();
-        Step { input: turn.input, follow_up: turn.follow_up, checks, line: turn.line }
+        let by_criteria: Vec<Check> = config
+            .criteria
+            .iter()
+            .filter_map(|criterion| against_reference(criterion, &turn, source))
+            .collect();
+        let rubrics = turn
+            .rubrics
+            .iter()
+            .map(|rubric| judged(rubric, criterion_for(rubric, config)));
+        let checks = by_criteria
+            .into_iter()
+            .chain(rubrics)
+            .chain(turn.checks)
+            .map(Rc::new)
+            .collect();
+        Step {
+            input: turn.input,
+            follow_up: turn.follow_up,
+            checks,
+            line: turn.line,
+        }
     };
     let dialogue = match case.simulated_user {
-        Some(user) => {
-            Dialogue::Simulated(SimulatedUser { max_turns: config.max_turns.or(user.max_turns), ..user }.into())
-        }
+        Some(user) => Dialogue::Simulated(
+            SimulatedUser {
+                max_turns: config.max_turns.or(user.max_turns),
+                ..user
+            }
+            .into(),
+        ),
         None => Dialogue::Scripted(case.turns.into_iter().map(step).collect()),
     };
 
     let (mut every_turn, mut whole) = (suite_checks.to_vec(), Vec::new());
     let mut add = |rubric: &AdkRubric, criterion: Option<&Criterion>| {
         let is_per_turn = criterion.is_some_and(|criterion| {
-            matches!(criterion.metric, Metric::Rubrics(_, Scope::Turn) | Metric::Judged(_, Scope::Turn))
+            matches!(
+                criterion.metric,
+                Metric::Rubrics(_, Scope::Turn) | Metric::Judged(_, Scope::Turn)
+            )
         });
         if is_per_turn { &mut every_turn } else { &mut whole }.push(Rc::new(judged(rubric, criterion)));
     };
-    case.rubrics.iter().for_each(|rubric| add(rubric, criterion_for(rubric, config)));
+    case.rubrics
+        .iter()
+        .for_each(|rubric| add(rubric, criterion_for(rubric, config)));
     for criterion in &config.criteria {
         criterion.rubrics.iter().for_each(|rubric| add(rubric, Some(criterion)));
         if let Metric::Judged(wording, _) = criterion.metric {
             add(
-                &AdkRubric { text: Text::fixed(wording), kind: None, location: criterion.threshold.location.clone() },
+                &AdkRubric {
+                    text: Text::fixed(wording),
+                    kind: None,
+                    location: criterion.threshold.location.clone(),
+                },
                 Some(criterion),
             );
         }
@@ -52,7 +81,14 @@ pub fn build(case: EvalCase, config: &Config, source: &Source, suite_checks: &Rc
         min_pass_rate: None,
         location: source.at(case.line),
     });
-    Case::new(case.id, scenario, Rc::new(case.setup), dialogue, every_turn.into(), whole)
+    Case::new(
+        case.id,
+        scenario,
+        Rc::new(case.setup),
+        dialogue,
+        every_turn.into(),
+        whole,
+    )
 }
 
 /// The check that compares a turn with what the file recorded for it. A turn with no reference answer has none on its answer.
@@ -67,13 +103,20 @@ fn against_reference(criterion: &Criterion, turn: &EvalTurn, source: &Source) ->
             Check::rule(
                 criterion.key,
                 source.at(turn.calls_line),
-                Tools { calls: turn.calls.iter().cloned().map(expected).collect(), order, as_adk: true },
+                Tools {
+                    calls: turn.calls.iter().cloned().map(expected).collect(),
+                    order,
+                    as_adk: true,
+                },
             )
         }
         (Metric::Similarity, Some((text, line))) => Check::rule(
             criterion.key,
             source.at(line),
-            Short(SimilarTo { text, min: Rate::new(criterion.threshold.min) }),
+            Short(SimilarTo {
+                text,
+                min: Rate::new(criterion.threshold.min),
+            }),
         ),
         (Metric::JudgedMatch, Some((text, line))) => {
             Check::judged(criterion.key, source.at(line), Rubric::agreeing_with(text))
@@ -93,7 +136,12 @@ fn judged(rubric: &AdkRubric, criterion: Option<&Criterion>) -> Check {
     let check = Check::judged(
         criterion.map_or("rubrics", |criterion| criterion.key),
         rubric.location.clone(),
-        Rubric { rubric: rubric.text.clone(), reference: None },
+        Rubric {
+            rubric: rubric.text.clone(),
+            reference: None,
+        },
     );
-    criterion.into_iter().fold(check, |check, criterion| check.held_to(criterion.threshold.clone()))
+    criterion
+        .into_iter()
+        .fold(check, |check, criterion| check.held_to(criterion.threshold.clone()))
 }

@@ -46,12 +46,27 @@ pub enum Scope {
 }
 
 const METRICS: [(&str, Metric); 11] = [
-    ("tool_trajectory_avg_score", Metric::Trajectory { order: Order::Exact, ignore_args: false }),
+    (
+        "tool_trajectory_avg_score",
+        Metric::Trajectory {
+            order: Order::Exact,
+            ignore_args: false,
+        },
+    ),
     ("response_match_score", Metric::Similarity),
     ("final_response_match_v2", Metric::JudgedMatch),
-    ("rubric_based_final_response_quality_v1", Metric::Rubrics("FINAL_RESPONSE_QUALITY", Scope::Turn)),
-    ("rubric_based_tool_use_quality_v1", Metric::Rubrics("TOOL_USE_QUALITY", Scope::Turn)),
-    ("rubric_based_multi_turn_trajectory_quality_v1", Metric::Rubrics("TRAJECTORY_QUALITY", Scope::Conversation)),
+    (
+        "rubric_based_final_response_quality_v1",
+        Metric::Rubrics("FINAL_RESPONSE_QUALITY", Scope::Turn),
+    ),
+    (
+        "rubric_based_tool_use_quality_v1",
+        Metric::Rubrics("TOOL_USE_QUALITY", Scope::Turn),
+    ),
+    (
+        "rubric_based_multi_turn_trajectory_quality_v1",
+        Metric::Rubrics("TRAJECTORY_QUALITY", Scope::Conversation),
+    ),
     (
         "hallucinations_v1",
         Metric::Judged(
@@ -95,7 +110,11 @@ impl Config {
         let criterion = |((key, metric), min): ((&'static str, Metric), f64)| Criterion {
             key,
             metric,
-            threshold: Rc::new(Threshold { name: key.into(), min, location: evalset.at(1) }),
+            threshold: Rc::new(Threshold {
+                name: key.into(),
+                min,
+                location: evalset.at(1),
+            }),
             rubrics: Vec::new(),
         };
         Self {
@@ -106,7 +125,11 @@ impl Config {
     }
 
     pub fn read(source: &Source, tree: &Node) -> Result<Self, Problem> {
-        let mut config = Self { criteria: Vec::new(), max_turns: None, obstacles: Vec::new() };
+        let mut config = Self {
+            criteria: Vec::new(),
+            max_turns: None,
+            obstacles: Vec::new(),
+        };
         if let Some(criteria) = field(tree, "criteria") {
             if !matches!(criteria.data, Data::Map(_)) {
                 return Err(criteria.problem(
@@ -156,6 +179,15 @@ fn criterion(source: &Source, key: &'static str, mut metric: Metric, settings: &
             };
         }
     }
-    let threshold = Rc::new(Threshold { name: key.into(), min: min.get(), location: source.at(settings.line) });
-    Ok(Criterion { key, metric, threshold, rubrics: read_rubrics(source, settings)? })
+    let threshold = Rc::new(Threshold {
+        name: key.into(),
+        min: min.get(),
+        location: source.at(settings.line),
+    });
+    Ok(Criterion {
+        key,
+        metric,
+        threshold,
+        rubrics: read_rubrics(source, settings)?,
+    })
 }

@@ -71,11 +71,16 @@ const TURN_KEYS: &[&str] = &[
 ];
 
 pub fn read(source: &Source, tree: &Node, layout: Layout) -> Result<Evalset, Problem> {
-    let mut reader = Reader { source, obstacles: Vec::new() };
+    let mut reader = Reader {
+        source,
+        obstacles: Vec::new(),
+    };
     let cases: Vec<EvalCase> = match layout {
-        Layout::EvalSet => {
-            required(tree, "eval_cases")?.items().iter().map(|case| reader.case(case)).collect::<Result<_, _>>()?
-        }
+        Layout::EvalSet => required(tree, "eval_cases")?
+            .items()
+            .iter()
+            .map(|case| reader.case(case))
+            .collect::<Result<_, _>>()?,
         Layout::LegacyTurns => vec![reader.legacy_case(source.stem(), tree, tree.items())?],
         Layout::LegacyCases => tree
             .items()
@@ -90,7 +95,10 @@ pub fn read(source: &Source, tree: &Node, layout: Layout) -> Result<Evalset, Pro
                 .push(Problem::new(format!("`{}` must have from 1 to {MAX_TURNS} turns", case.id)).on(case.line));
         }
     }
-    Ok(Evalset { cases, obstacles: reader.obstacles })
+    Ok(Evalset {
+        cases,
+        obstacles: reader.obstacles,
+    })
 }
 
 struct Reader<'a> {
@@ -102,8 +110,10 @@ impl Reader<'_> {
     fn empty_case(&mut self, id: &str, node: &Node, session: Option<&Node>) -> Result<EvalCase, Problem> {
         let mut setup = Setup::default();
         if let Some(session) = session {
-            (setup.state, setup.app) =
-                (optional(session, "state")?.unwrap_or_default(), optional(session, "app_name")?);
+            (setup.state, setup.app) = (
+                optional(session, "state")?.unwrap_or_default(),
+                optional(session, "app_name")?,
+            );
             self.obstacles.extend(
                 list(session, "events")
                     .first()
@@ -122,11 +132,18 @@ impl Reader<'_> {
     }
 
     fn case(&mut self, node: &Node) -> Result<EvalCase, Problem> {
-        let mut case =
-            self.empty_case(&required(node, "eval_id")?.parse::<String>()?, node, field(node, "session_input"))?;
+        let mut case = self.empty_case(
+            &required(node, "eval_id")?.parse::<String>()?,
+            node,
+            field(node, "session_input"),
+        )?;
         match (field(node, "conversation"), field(node, "conversation_scenario")) {
             (Some(turns), None) => {
-                case.turns = turns.items().iter().map(|turn| self.turn(turn)).collect::<Result<_, _>>()?
+                case.turns = turns
+                    .items()
+                    .iter()
+                    .map(|turn| self.turn(turn))
+                    .collect::<Result<_, _>>()?
             }
             (None, Some(scenario)) => case.simulated_user = Some(simulated_user(scenario)?),
             _ => return Err(node.problem("an ADK eval case has either `conversation` or `conversation_scenario`")),
@@ -141,7 +158,10 @@ impl Reader<'_> {
         only_keys(node, TURN_KEYS)?;
         let content = required(node, "user_content")?;
         let (mut approval, text) = (None, text_of(content));
-        for part in list(content, "parts").iter().filter(|part| field(part, "text").is_none()) {
+        for part in list(content, "parts")
+            .iter()
+            .filter(|part| field(part, "text").is_none())
+        {
             match field(part, "function_response")
                 .filter(|response| field(response, "name").and_then(Node::text) == Some(CONFIRMATION_CALL))
             {
@@ -178,19 +198,34 @@ impl Reader<'_> {
 
     /// The extension's keys are our own under other names.
     fn deterministic_checks(&self, node: &Node) -> Result<Vec<Check>, Problem> {
-        const THEIRS: &[&str] = &["forbidden_tools", "forbidden_output", "required_output", "required_confirmation"];
+        const THEIRS: &[&str] = &[
+            "forbidden_tools",
+            "forbidden_output",
+            "required_output",
+            "required_confirmation",
+        ];
         const OURS: [&str; 4] = ["forbidden_tools", "forbidden_output", "contains", "confirmation"];
         only_keys(node, THEIRS)?;
         let renamed = THEIRS.iter().zip(OURS).filter_map(|(theirs, ours)| {
-            Some((ours.to_owned(), field(node, theirs).filter(|value| !value.items().is_empty())?.clone()))
+            Some((
+                ours.to_owned(),
+                field(node, theirs).filter(|value| !value.items().is_empty())?.clone(),
+            ))
         });
-        read_checks(&Node { line: node.line, data: Data::Map(renamed.collect()) }, self.source)
+        read_checks(
+            &Node {
+                line: node.line,
+                data: Data::Map(renamed.collect()),
+            },
+            self.source,
+        )
     }
 
     fn legacy_case(&mut self, id: String, node: &Node, turns: &[Node]) -> Result<EvalCase, Problem> {
         let turn = |turn: &Node| {
-            let calls =
-                list(turn, "expected_tool_use").iter().map(|call| expected_call(call, "tool_name", "tool_input"));
+            let calls = list(turn, "expected_tool_use")
+                .iter()
+                .map(|call| expected_call(call, "tool_name", "tool_input"));
             Ok(EvalTurn {
                 line: turn.line,
                 input: Input::User(required(turn, "query")?.parse()?),
@@ -211,19 +246,33 @@ impl Reader<'_> {
 }
 
 fn text_of(content: &Node) -> String {
-    let spoken =
-        list(content, "parts").iter().filter(|part| field(part, "thought").and_then(Node::text) != Some("true"));
-    spoken.filter_map(|part| field(part, "text")?.text()).collect::<Vec<_>>().join("\n")
+    let spoken = list(content, "parts")
+        .iter()
+        .filter(|part| field(part, "thought").and_then(Node::text) != Some("true"));
+    spoken
+        .filter_map(|part| field(part, "text")?.text())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// ADK's web UI wraps the answer in a JSON string.
 fn is_confirmed(response: &Value) -> bool {
-    let inner = response["response"].as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+    let inner = response["response"]
+        .as_str()
+        .and_then(|text| serde_json::from_str::<Value>(text).ok());
     inner.as_ref().unwrap_or(response)["confirmed"] == true
 }
 
 fn expected_calls(data: &Node) -> Result<Vec<(Text, Value)>, Problem> {
-    only_keys(data, &["tool_uses", "tool_responses", "intermediate_responses", "invocation_events"])?;
+    only_keys(
+        data,
+        &[
+            "tool_uses",
+            "tool_responses",
+            "intermediate_responses",
+            "invocation_events",
+        ],
+    )?;
     if field(data, "tool_uses").is_some() && field(data, "invocation_events").is_some() {
         return Err(data.problem("`intermediate_data` has either `tool_uses` or `invocation_events`"));
     }
@@ -231,8 +280,12 @@ fn expected_calls(data: &Node) -> Result<Vec<(Text, Value)>, Problem> {
         .iter()
         .filter_map(|event| field(event, "content"))
         .flat_map(|content| list(content, "parts"));
-    let calls = list(data, "tool_uses").iter().chain(parts.filter_map(|part| field(part, "function_call")));
-    calls.filter_map(|call| expected_call(call, "name", "args").transpose()).collect()
+    let calls = list(data, "tool_uses")
+        .iter()
+        .chain(parts.filter_map(|part| field(part, "function_call")));
+    calls
+        .filter_map(|call| expected_call(call, "name", "args").transpose())
+        .collect()
 }
 
 /// `None` for the calls that ADK makes on its own behalf.
@@ -245,7 +298,11 @@ fn expected_call(node: &Node, name_key: &str, args_key: &str) -> Result<Option<(
 pub fn read_rubrics(source: &Source, holder: &Node) -> Result<Vec<AdkRubric>, Problem> {
     let read = |rubric: &Node| {
         let text = required(required(rubric, "rubric_content")?, "text_property")?.parse()?;
-        Ok(AdkRubric { text, kind: optional(rubric, "type")?, location: source.at(rubric.line) })
+        Ok(AdkRubric {
+            text,
+            kind: optional(rubric, "type")?,
+            location: source.at(rubric.line),
+        })
     };
     list(holder, "rubrics").iter().map(read).collect()
 }
@@ -263,8 +320,15 @@ fn simulated_user(node: &Node) -> Result<SimulatedUser, Problem> {
         }
         Some(other) => other.into(),
         None => {
-            let habits = list(persona, "behaviors").iter().flat_map(|behavior| list(behavior, "behavior_instructions"));
-            field(persona, "description").into_iter().chain(habits).filter_map(Node::text).collect::<Vec<_>>().join(" ")
+            let habits = list(persona, "behaviors")
+                .iter()
+                .flat_map(|behavior| list(behavior, "behavior_instructions"));
+            field(persona, "description")
+                .into_iter()
+                .chain(habits)
+                .filter_map(Node::text)
+                .collect::<Vec<_>>()
+                .join(" ")
         }
     });
     Ok(SimulatedUser {

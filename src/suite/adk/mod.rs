@@ -21,7 +21,10 @@ use crate::score::Check;
 pub fn inspect(source: &Source, tree: &Node, layout: Layout) -> Result<(Vec<Case>, Vec<Problem>), Problem> {
     let evalset = evalset::read(source, tree, layout)?;
     let config = Config::defaults(source);
-    let cases = evalset.cases.into_iter().map(|case| cases::build(case, &config, source, &Rc::default()));
+    let cases = evalset
+        .cases
+        .into_iter()
+        .map(|case| cases::build(case, &config, source, &Rc::default()));
     Ok((cases.collect(), evalset.obstacles))
 }
 
@@ -34,7 +37,11 @@ pub struct Loader {
 
 impl Loader {
     pub fn new(config: Option<Source>, suite_checks: Rc<[Rc<Check>]>) -> Self {
-        Self { config, suite_checks, cases: Vec::new() }
+        Self {
+            config,
+            suite_checks,
+            cases: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, source: &Source, tree: &Node, layout: Layout) -> Result<()> {
@@ -43,12 +50,20 @@ impl Loader {
             return Err(source.error(obstacle));
         }
         let config = self.config_for(source)?;
-        let cases: Vec<Case> =
-            evalset.cases.into_iter().map(|case| cases::build(case, &config, source, &self.suite_checks)).collect();
-        for criterion in
-            config.criteria.iter().filter(|criterion| matches!(criterion.metric, config::Metric::Rubrics(..)))
+        let cases: Vec<Case> = evalset
+            .cases
+            .into_iter()
+            .map(|case| cases::build(case, &config, source, &self.suite_checks))
+            .collect();
+        for criterion in config
+            .criteria
+            .iter()
+            .filter(|criterion| matches!(criterion.metric, config::Metric::Rubrics(..)))
         {
-            let is_used = cases.iter().flat_map(Case::checks).any(|check| check.key == criterion.key);
+            let is_used = cases
+                .iter()
+                .flat_map(Case::checks)
+                .any(|check| check.key == criterion.key);
             ensure!(
                 is_used,
                 "{}: `{}` has no `rubrics`, here or in {}",
@@ -63,7 +78,11 @@ impl Loader {
 
     fn config_for(&self, evalset: &Source) -> Result<Config> {
         let siblings = ["test_config.json", "eval_config.json"].map(|name| Source::new(&evalset.folder().join(name)));
-        for source in self.config.iter().chain(siblings.iter().filter(|sibling| sibling.path.is_file())) {
+        for source in self
+            .config
+            .iter()
+            .chain(siblings.iter().filter(|sibling| sibling.path.is_file()))
+        {
             let tree = source.tree()?;
             if self.config.is_none() && matches!(FileKind::of(&tree), FileKind::Evalset(_)) {
                 continue;
@@ -88,19 +107,29 @@ impl Loader {
     /// ADK's ids are unique only within a file. Where files share one, each gets its file's name in front.
     pub fn into_cases(mut self, datasets: &HashSet<Rc<str>>) -> impl Iterator<Item = Case> + use<> {
         self.cases.retain(|(source, _)| !datasets.contains(&source.name));
-        let folder_name =
-            |source: &Source| source.folder().file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let folder_name = |source: &Source| {
+            source
+                .folder()
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned()
+        };
         let prefixes: [&dyn Fn(&Source) -> String; 2] = [&Source::stem, &folder_name];
         for prefix in prefixes {
             let mut files: HashMap<String, HashSet<Rc<str>>> = HashMap::new();
             for (source, case) in &self.cases {
                 files.entry(case.id.clone()).or_default().insert(source.name.clone());
             }
-            for (source, case) in
-                self.cases.iter_mut().filter(|(source, case)| files[&case.id].len() > 1 && prefix(source) != case.id)
+            for (source, case) in self
+                .cases
+                .iter_mut()
+                .filter(|(source, case)| files[&case.id].len() > 1 && prefix(source) != case.id)
             {
                 case.id = format!("{}.{}", prefix(source), case.id);
-                Rc::get_mut(&mut case.scenario).into_iter().for_each(|scenario| scenario.id.clone_from(&case.id));
+                Rc::get_mut(&mut case.scenario)
+                    .into_iter()
+                    .for_each(|scenario| scenario.id.clone_from(&case.id));
             }
         }
         self.cases.into_iter().map(|(_, case)| case)
@@ -109,12 +138,18 @@ impl Loader {
 
 /// The value of a key that ADK takes in snake case or camel case.
 fn field<'a>(node: &'a Node, snake_case: &str) -> Option<&'a Node> {
-    node.entries().iter().find(|(key, value)| is_key(key, snake_case) && !value.is_null()).map(|(_, value)| value)
+    node.entries()
+        .iter()
+        .find(|(key, value)| is_key(key, snake_case) && !value.is_null())
+        .map(|(_, value)| value)
 }
 
 fn is_key(key: &str, snake_case: &str) -> bool {
     let letters = |key: &'_ str| {
-        key.bytes().filter(|letter| *letter != b'_').map(|letter| letter.to_ascii_lowercase()).collect::<Vec<_>>()
+        key.bytes()
+            .filter(|letter| *letter != b'_')
+            .map(|letter| letter.to_ascii_lowercase())
+            .collect::<Vec<_>>()
     };
     key == snake_case || key.len() < snake_case.len() && letters(key) == letters(snake_case)
 }
@@ -128,11 +163,17 @@ fn list<'a>(node: &'a Node, key: &str) -> &'a [Node] {
 }
 
 fn optional<T: serde::de::DeserializeOwned>(node: &Node, key: &str) -> Result<Option<T>, Problem> {
-    field(node, key).map(|value| value.parse().map_err(|problem| problem.under(key))).transpose()
+    field(node, key)
+        .map(|value| value.parse().map_err(|problem| problem.under(key)))
+        .transpose()
 }
 
 fn only_keys(node: &Node, known: &'static [&'static str]) -> Result<(), Problem> {
-    match node.entries().iter().find(|(key, _)| !known.iter().any(|known| is_key(key, known))) {
+    match node
+        .entries()
+        .iter()
+        .find(|(key, _)| !known.iter().any(|known| is_key(key, known)))
+    {
         Some((key, value)) => Err(<Problem as serde::de::Error>::unknown_field(key, known).on(value.line)),
         None => Ok(()),
     }

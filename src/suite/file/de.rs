@@ -21,18 +21,29 @@ pub struct Problem {
 
 #[derive(Debug)]
 enum Cause {
-    UnknownKey { key: String, known: Vec<&'static str>, depth: usize },
+    UnknownKey {
+        key: String,
+        known: Vec<&'static str>,
+        depth: usize,
+    },
     Other(String),
 }
 
 impl Problem {
     pub fn new(message: impl ToString) -> Self {
-        Self { line: None, key: None, cause: Cause::Other(message.to_string()) }
+        Self {
+            line: None,
+            key: None,
+            cause: Cause::Other(message.to_string()),
+        }
     }
 
     /// Sets the line, unless a more exact one is known.
     pub fn on(self, line: u32) -> Self {
-        Self { line: self.line.or(Some(line)), ..self }
+        Self {
+            line: self.line.or(Some(line)),
+            ..self
+        }
     }
 
     pub fn under(mut self, key: &str) -> Self {
@@ -93,11 +104,22 @@ impl de::Error for Problem {
     }
 
     fn unknown_field(key: &str, known: &'static [&'static str]) -> Self {
-        Self { line: None, key: None, cause: Cause::UnknownKey { key: key.into(), known: known.to_vec(), depth: 0 } }
+        Self {
+            line: None,
+            key: None,
+            cause: Cause::UnknownKey {
+                key: key.into(),
+                known: known.to_vec(),
+                depth: 0,
+            },
+        }
     }
 
     fn unknown_variant(value: &str, known: &'static [&'static str]) -> Self {
-        Self::new(format!("unknown value `{value}`; {}", suggest(value, known.iter().copied())))
+        Self::new(format!(
+            "unknown value `{value}`; {}",
+            suggest(value, known.iter().copied())
+        ))
     }
 
     fn missing_field(key: &'static str) -> Self {
@@ -130,7 +152,10 @@ impl<'de> Deserializer<'de> for &'de Node {
             },
             Data::Scalar { text, .. } => visitor.visit_borrowed_str(text),
             Data::List(items) => visitor.visit_seq(Items(items.iter())),
-            Data::Map(entries) => visitor.visit_map(Entries { rest: entries.iter(), current: None }),
+            Data::Map(entries) => visitor.visit_map(Entries {
+                rest: entries.iter(),
+                current: None,
+            }),
         }
     }
 
@@ -160,7 +185,11 @@ impl<'de> Deserializer<'de> for &'de Node {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-        if self.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+        if self.is_null() {
+            visitor.visit_none()
+        } else {
+            visitor.visit_some(self)
+        }
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Problem> {
@@ -174,7 +203,10 @@ impl<'de> Deserializer<'de> for &'de Node {
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
         match &self.data {
             Data::List(_) => Err(de::Error::invalid_type(Unexpected::Seq, &visitor)),
-            _ if self.is_null() => visitor.visit_map(Entries { rest: [].iter(), current: None }),
+            _ if self.is_null() => visitor.visit_map(Entries {
+                rest: [].iter(),
+                current: None,
+            }),
             _ => self.deserialize_any(visitor),
         }
     }
@@ -208,7 +240,10 @@ impl<'de> SeqAccess<'de> for Items<'de> {
     type Error = Problem;
 
     fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>, Problem> {
-        self.0.next().map(|item| seed.deserialize(item).map_err(|problem| problem.on(item.line))).transpose()
+        self.0
+            .next()
+            .map(|item| seed.deserialize(item).map_err(|problem| problem.on(item.line)))
+            .transpose()
     }
 }
 
@@ -224,14 +259,16 @@ impl<'de> MapAccess<'de> for Entries<'de> {
         self.current = self.rest.next();
         self.current
             .map(|(key, value)| {
-                seed.deserialize(StrDeserializer::<Problem>::new(key)).map_err(|problem| problem.on(value.line))
+                seed.deserialize(StrDeserializer::<Problem>::new(key))
+                    .map_err(|problem| problem.on(value.line))
             })
             .transpose()
     }
 
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Problem> {
         let (key, value) = self.current.ok_or_else(|| Problem::new("a value has no key"))?;
-        seed.deserialize(value).map_err(|problem| problem.on(value.line).under(key))
+        seed.deserialize(value)
+            .map_err(|problem| problem.on(value.line).under(key))
     }
 }
 

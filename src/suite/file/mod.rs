@@ -40,18 +40,34 @@ pub enum Data {
 impl Node {
     pub fn from_json(value: Value, line: u32) -> Self {
         let data = match value {
-            Value::String(text) => Data::Scalar { text, typed: None, quoted: true },
+            Value::String(text) => Data::Scalar {
+                text,
+                typed: None,
+                quoted: true,
+            },
             Value::Array(items) => Data::List(items.into_iter().map(|item| Self::from_json(item, line)).collect()),
-            Value::Object(map) => {
-                Data::Map(map.into_iter().map(|(key, item)| (key, Self::from_json(item, line))).collect())
-            }
-            typed => Data::Scalar { text: typed.to_string(), typed: Some(typed), quoted: false },
+            Value::Object(map) => Data::Map(
+                map.into_iter()
+                    .map(|(key, item)| (key, Self::from_json(item, line)))
+                    .collect(),
+            ),
+            typed => Data::Scalar {
+                text: typed.to_string(),
+                typed: Some(typed),
+                quoted: false,
+            },
         };
         Self { line, data }
     }
 
     pub fn is_null(&self) -> bool {
-        matches!(self.data, Data::Scalar { typed: Some(Value::Null), .. })
+        matches!(
+            self.data,
+            Data::Scalar {
+                typed: Some(Value::Null),
+                ..
+            }
+        )
     }
 
     pub fn text(&self) -> Option<&str> {
@@ -62,7 +78,11 @@ impl Node {
     }
 
     pub fn entries(&self) -> &[(String, Self)] {
-        if let Data::Map(entries) = &self.data { entries } else { &[] }
+        if let Data::Map(entries) = &self.data {
+            entries
+        } else {
+            &[]
+        }
     }
 
     /// A list's items. Any other value is a list of one.
@@ -76,12 +96,18 @@ impl Node {
 
     /// The value of `key`, unless it is missing or null.
     pub fn get(&self, key: &str) -> Option<&Self> {
-        self.entries().iter().find(|(name, value)| name == key && !value.is_null()).map(|(_, value)| value)
+        self.entries()
+            .iter()
+            .find(|(name, value)| name == key && !value.is_null())
+            .map(|(_, value)| value)
     }
 
     /// This map with only the keys that `keep` accepts.
     pub fn only(&self, keep: impl Fn(&str) -> bool) -> Self {
-        Self { line: self.line, data: Data::Map(self.entries().iter().filter(|(key, _)| keep(key)).cloned().collect()) }
+        Self {
+            line: self.line,
+            data: Data::Map(self.entries().iter().filter(|(key, _)| keep(key)).cloned().collect()),
+        }
     }
 
     pub fn for_each_scalar<'a>(&'a self, visit: &mut impl FnMut(&'a Self, &'a str)) {
@@ -100,9 +126,12 @@ impl Node {
     ) -> Result<Self, Problem> {
         let data = match &self.data {
             Data::Scalar { text, .. } => replace(self, text, keys)?.unwrap_or_else(|| self.data.clone()),
-            Data::List(items) => {
-                Data::List(items.iter().map(|item| item.map_scalars(keys, replace)).collect::<Result<_, _>>()?)
-            }
+            Data::List(items) => Data::List(
+                items
+                    .iter()
+                    .map(|item| item.map_scalars(keys, replace))
+                    .collect::<Result<_, _>>()?,
+            ),
             Data::Map(entries) => {
                 let mut mapped = Vec::with_capacity(entries.len());
                 for (key, value) in entries {
@@ -135,16 +164,25 @@ pub struct Source {
 
 impl Source {
     pub fn new(path: &Path) -> Self {
-        let within_cwd =
-            path.is_absolute().then(std::env::current_dir).and_then(|cwd| path.strip_prefix(cwd.ok()?).ok());
+        let within_cwd = path
+            .is_absolute()
+            .then(std::env::current_dir)
+            .and_then(|cwd| path.strip_prefix(cwd.ok()?).ok());
         let mut tidy = PathBuf::new();
-        for part in within_cwd.unwrap_or(path).components().filter(|part| *part != Component::CurDir) {
+        for part in within_cwd
+            .unwrap_or(path)
+            .components()
+            .filter(|part| *part != Component::CurDir)
+        {
             match (part, tidy.file_name()) {
                 (Component::ParentDir, Some(_)) => drop(tidy.pop()),
                 _ => tidy.push(part),
             }
         }
-        Self { path: path.into(), name: tidy.to_string_lossy().into() }
+        Self {
+            path: path.into(),
+            name: tidy.to_string_lossy().into(),
+        }
     }
 
     pub fn folder(&self) -> &Path {
@@ -157,7 +195,10 @@ impl Source {
     }
 
     pub fn at(&self, line: u32) -> Location {
-        Location { file: self.name.clone(), line }
+        Location {
+            file: self.name.clone(),
+            line,
+        }
     }
 
     pub fn error(&self, problem: Problem) -> Error {
@@ -172,15 +213,29 @@ impl Source {
             if size > MAX_FILE_BYTES {
                 Ok(size)
             } else {
-                file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map(|size| size as u64)
+                file.take(MAX_FILE_BYTES + 1)
+                    .read_to_end(&mut bytes)
+                    .map(|size| size as u64)
             }
         });
         let size = read.with_context(|| format!("cannot read {}", self.name))?;
-        ensure!(size <= MAX_FILE_BYTES, "{} is larger than the limit of {} MiB", self.name, MAX_FILE_BYTES >> 20);
+        ensure!(
+            size <= MAX_FILE_BYTES,
+            "{} is larger than the limit of {} MiB",
+            self.name,
+            MAX_FILE_BYTES >> 20
+        );
         let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
         if let Some(at) = text.find(if malformed { '\u{FFFD}' } else { '\0' }) {
-            let problem = if malformed { "this is not UTF-8 text" } else { "this line holds a NUL character" };
-            bail!("{}: {problem}; save the file as UTF-8 text", self.at(text[..at].matches('\n').count() as u32 + 1));
+            let problem = if malformed {
+                "this is not UTF-8 text"
+            } else {
+                "this line holds a NUL character"
+            };
+            bail!(
+                "{}: {problem}; save the file as UTF-8 text",
+                self.at(text[..at].matches('\n').count() as u32 + 1)
+            );
         }
         Ok(text.into_owned())
     }

@@ -39,7 +39,10 @@ pub fn parse(source: &str) -> Result<Node, Problem> {
     let mut nodes: Vec<Node> = documents.into_iter().map(|document| node(document, source)).collect();
     match nodes.len() {
         0 | 1 => nodes.pop().ok_or_else(|| Problem::new("the file is empty")),
-        _ => Ok(Node { line: 1, data: Data::List(nodes.iter().flat_map(Node::items).cloned().collect()) }),
+        _ => Ok(Node {
+            line: 1,
+            data: Data::List(nodes.iter().flat_map(Node::items).cloned().collect()),
+        }),
     }
 }
 
@@ -86,25 +89,52 @@ enum Raw {
 
 fn node(raw: Spanned<Raw>, source: &str) -> Node {
     let span = raw.defined.span();
-    let range =
-        span.byte_offset().zip(span.byte_len()).map(|(start, length)| start as usize..(start + length) as usize);
+    let range = span
+        .byte_offset()
+        .zip(span.byte_len())
+        .map(|(start, length)| start as usize..(start + length) as usize);
     let written = range.and_then(|range| source.get(range)).unwrap_or_default();
     let data = match raw.value {
-        Raw::Scalar(Value::String(text)) => Data::Scalar { quoted: written != text, text, typed: None },
-        Raw::Scalar(Value::Null) if !written.eq_ignore_ascii_case("null") => {
-            Data::Scalar { text: String::new(), typed: Some(Value::Null), quoted: false }
-        }
-        Raw::Scalar(typed) => Data::Scalar { text: written.into(), typed: Some(typed), quoted: false },
-        Raw::NonFinite => Data::Scalar { text: written.into(), typed: None, quoted: false },
+        Raw::Scalar(Value::String(text)) => Data::Scalar {
+            quoted: written != text,
+            text,
+            typed: None,
+        },
+        Raw::Scalar(Value::Null) if !written.eq_ignore_ascii_case("null") => Data::Scalar {
+            text: String::new(),
+            typed: Some(Value::Null),
+            quoted: false,
+        },
+        Raw::Scalar(typed) => Data::Scalar {
+            text: written.into(),
+            typed: Some(typed),
+            quoted: false,
+        },
+        Raw::NonFinite => Data::Scalar {
+            text: written.into(),
+            typed: None,
+            quoted: false,
+        },
         Raw::List(items) => Data::List(items.into_iter().map(|item| node(item, source)).collect()),
         Raw::Map(entries) => Data::Map(
             entries
                 .into_iter()
-                .map(|(key, value)| (key.value, Node { line: key.defined.line() as u32, ..node(value, source) }))
+                .map(|(key, value)| {
+                    (
+                        key.value,
+                        Node {
+                            line: key.defined.line() as u32,
+                            ..node(value, source)
+                        },
+                    )
+                })
                 .collect(),
         ),
     };
-    Node { line: raw.referenced.line() as u32, data }
+    Node {
+        line: raw.referenced.line() as u32,
+        data,
+    }
 }
 
 impl<'de> Deserialize<'de> for Raw {
@@ -133,7 +163,11 @@ impl<'de> Visitor<'de> for RawVisitor {
     scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_str: &str, visit_string: String);
 
     fn visit_f64<E>(self, value: f64) -> Result<Raw, E> {
-        Ok(if value.is_finite() { Raw::Scalar(value.into()) } else { Raw::NonFinite })
+        Ok(if value.is_finite() {
+            Raw::Scalar(value.into())
+        } else {
+            Raw::NonFinite
+        })
     }
 
     fn visit_unit<E>(self) -> Result<Raw, E> {
@@ -141,10 +175,14 @@ impl<'de> Visitor<'de> for RawVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Raw, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Raw::List)
+        std::iter::from_fn(|| items.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Raw::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Raw, A::Error> {
-        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Raw::Map)
+        std::iter::from_fn(|| entries.next_entry().transpose())
+            .collect::<Result<_, _>>()
+            .map(Raw::Map)
     }
 }

@@ -35,7 +35,10 @@ pub fn mixed(gate: &str) -> Project {
     });
     let scenario = |id| format!("- {{id: {id}, turns: [{{user: {id}, expect: {{contains: 'yes'}}}}]}}\n");
     let project = Project::with("", &["good", "wrong", "flaky", "refused"].map(scenario).concat());
-    project.suite(&format!("name: mixed\n{}\nrepeat: 2\nconcurrency: 1\n{gate}", mock.agent()));
+    project.suite(&format!(
+        "name: mixed\n{}\nrepeat: 2\nconcurrency: 1\n{gate}",
+        mock.agent()
+    ));
     project
 }
 
@@ -57,6 +60,9 @@ pub fn failing(cases: usize, answer: String) -> Project {
     let mock = Mock::start(move |_| Reply::answer(&answer));
     let scenario = "{id: row, dataset: rows.csv, turns: [{user: 'question {{ n }}.', expect: {equals: fine}}]}";
     let project = Project::with(&mock.agent(), scenario);
-    project.write("rows.csv", (1..=cases).fold("n\n".to_owned(), |rows, n| format!("{rows}{n}\n")));
+    project.write(
+        "rows.csv",
+        (1..=cases).fold("n\n".to_owned(), |rows, n| format!("{rows}{n}\n")),
+    );
     project
 }

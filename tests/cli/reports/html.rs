@@ -17,7 +17,12 @@ struct Page {
 }
 
 fn page(project: &Project, arguments: &str) -> Page {
-    let path = project.run(&format!("report {arguments}")).exits(0).stdout.trim_end().to_owned();
+    let path = project
+        .run(&format!("report {arguments}"))
+        .exits(0)
+        .stdout
+        .trim_end()
+        .to_owned();
     let html = project.read(&path);
     let block = Regex::new(r#"<script type="application/gzip" [^>]*>([A-Za-z0-9+/=]*)</script>\n"#).unwrap();
     let unpack = |found: regex::Captures| {
@@ -26,18 +31,38 @@ fn page(project: &Project, arguments: &str) -> Page {
     };
     let lines: String = block.captures_iter(&html).map(unpack).collect();
     let mut samples: Vec<Value> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let frame = Regex::new(r"[0-9a-f]{32}").unwrap().replace_all(&block.replace_all(&html, ""), "").into();
-    Page { path, index: samples.pop().unwrap(), samples, frame }
+    let frame = Regex::new(r"[0-9a-f]{32}")
+        .unwrap()
+        .replace_all(&block.replace_all(&html, ""), "")
+        .into();
+    Page {
+        path,
+        index: samples.pop().unwrap(),
+        samples,
+        frame,
+    }
 }
 
 #[test]
 fn it_is_written_beside_the_journal_and_as_private() {
     let project = fixtures::demo();
     let Page { path, .. } = page(&project, "candidate --format html");
-    assert_eq!(path, format!(".eval/{}/report.html", project.results()["execution_id"].as_str().unwrap()));
+    assert_eq!(
+        path,
+        format!(
+            ".eval/{}/report.html",
+            project.results()["execution_id"].as_str().unwrap()
+        )
+    );
     #[cfg(unix)]
-    assert_eq!(std::os::unix::fs::MetadataExt::mode(&project.path(&path).metadata().unwrap()) & 0o777, 0o600);
-    assert_eq!(page(&project, "candidate --output site/index.html").path, "site/index.html");
+    assert_eq!(
+        std::os::unix::fs::MetadataExt::mode(&project.path(&path).metadata().unwrap()) & 0o777,
+        0o600
+    );
+    assert_eq!(
+        page(&project, "candidate --output site/index.html").path,
+        "site/index.html"
+    );
 }
 
 #[test]
@@ -45,9 +70,19 @@ fn the_worst_cases_come_first_and_credentials_are_masked() {
     let project = fixtures::mixed("");
     project.run("--run-id r").exits(1);
     let Page { index, samples, .. } = page(&project, "r");
-    let cases = index["cases"].as_array().unwrap().iter().map(|case| json!([case["id"], case["marks"][0]]));
-    assert_eq!(cases.collect::<Value>(), json!([["wrong", "ff"], ["flaky", "pf"], ["refused", "ee"], ["good", "pp"]]));
-    assert_eq!(samples[0]["turns"][0]["steps"][1][1], "private answer for ada@example.com, key [masked]");
+    let cases = index["cases"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|case| json!([case["id"], case["marks"][0]]));
+    assert_eq!(
+        cases.collect::<Value>(),
+        json!([["wrong", "ff"], ["flaky", "pf"], ["refused", "ee"], ["good", "pp"]])
+    );
+    assert_eq!(
+        samples[0]["turns"][0]["steps"][1][1],
+        "private answer for ada@example.com, key [masked]"
+    );
     assert_eq!(samples[4]["error"][1], "private refusal");
     assert!(!json!([index, samples]).to_string().contains("sk-a1B2"));
 }
@@ -56,27 +91,47 @@ fn the_worst_cases_come_first_and_credentials_are_masked() {
 fn intervals_count_cases_and_not_their_repeats() {
     let project = Project::demo();
     project.run("--run-id baseline --repeat 3").exits(0);
-    project.run(&format!("{} --repeat 3 --baseline baseline", fixtures::REGRESSED)).exits(1);
+    project
+        .run(&format!("{} --repeat 3 --baseline baseline", fixtures::REGRESSED))
+        .exits(1);
     let Page { index, samples, .. } = page(&project, "candidate");
     assert_eq!(samples.len(), 2 * 3 * 15, "the run's own baseline is in the page");
     let line = |score: &Value| {
         let side = |side: &str| {
-            format!("{}, {}", score[side]["text"].as_str().unwrap(), score[side]["about"].as_str().unwrap())
+            format!(
+                "{}, {}",
+                score[side]["text"].as_str().unwrap(),
+                score[side]["about"].as_str().unwrap()
+            )
         };
         json!([score["name"], side("baseline"), side("candidate"), score["change"]])
     };
     let scores = index["overview"]["scores"].as_array().unwrap();
-    assert_json_snapshot!(scores.iter().filter(|score| score["change"] != "").map(line).collect::<Value>());
-    assert_eq!(scores.last().unwrap()["candidate"]["interval"], project.results()["summary"]["pass_rate_interval"]);
+    assert_json_snapshot!(
+        scores
+            .iter()
+            .filter(|score| score["change"] != "")
+            .map(line)
+            .collect::<Value>()
+    );
+    assert_eq!(
+        scores.last().unwrap()["candidate"]["interval"],
+        project.results()["summary"]["pass_rate_interval"]
+    );
 }
 
 #[test]
 fn a_baseline_that_was_run_again_is_not_shown_as_the_one_compared() {
     let project = fixtures::demo();
-    project.run(&format!("{} --baseline baseline", fixtures::REGRESSED)).exits(1);
+    project
+        .run(&format!("{} --baseline baseline", fixtures::REGRESSED))
+        .exits(1);
     project.run("--run-id baseline").exits(0);
     let overview = &page(&project, "candidate").index["overview"];
-    assert_eq!((&overview["baseline"], &overview["comparison"]["verdict"]), (&Value::Null, &json!("regressed")));
+    assert_eq!(
+        (&overview["baseline"], &overview["comparison"]["verdict"]),
+        (&Value::Null, &json!("regressed"))
+    );
 }
 
 #[test]
@@ -89,7 +144,10 @@ fn nothing_of_a_run_but_its_name_and_verdict_is_markup() {
 
 #[test]
 fn a_long_answer_is_masked_and_then_cut() {
-    let project = fixtures::failing(1, format!("{} sk-{} {}", "é".repeat(9994), "k".repeat(40), "é".repeat(500_000)));
+    let project = fixtures::failing(
+        1,
+        format!("{} sk-{} {}", "é".repeat(9994), "k".repeat(40), "é".repeat(500_000)),
+    );
     project.run("--run-id r").exits(1);
     let sample = &page(&project, "r").samples[0];
     let answer = sample["turns"][0]["steps"][1][1].as_str().unwrap();

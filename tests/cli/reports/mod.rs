@@ -24,7 +24,10 @@ fn steady(text: &str) -> String {
 }
 
 fn markdown_of(project: &Project, arguments: &str) -> String {
-    project.run(&format!("report {arguments} --format markdown")).exits(0).stdout
+    project
+        .run(&format!("report {arguments} --format markdown"))
+        .exits(0)
+        .stdout
 }
 
 #[test]
@@ -40,8 +43,16 @@ fn bad_requests_are_refused() {
         "report candidate --format junit --output results/runs/baseline.json",
         "--junit results/runs/baseline.xml",
     ];
-    assert_snapshot!(refusals.map(|line| format!("$ {line}\n{}", project.run(line).exits(2).stderr)).join("\n"));
-    project.env("EVAL_CAPTURE_CONTENT", "1").run("report candidate --format junit").exits(2).says("must be `true`");
+    assert_snapshot!(
+        refusals
+            .map(|line| format!("$ {line}\n{}", project.run(line).exits(2).stderr))
+            .join("\n")
+    );
+    project
+        .env("EVAL_CAPTURE_CONTENT", "1")
+        .run("report candidate --format junit")
+        .exits(2)
+        .says("must be `true`");
 }
 
 #[test]
@@ -54,18 +65,36 @@ fn the_verdict_follows_the_gate_and_the_comparison_that_is_shown() {
         .write("evals/costly.yaml", lenient);
     project.run("--run-id cheap").exits(0);
     project.run("--suite evals/costly.yaml --run-id alone").exits(0);
-    project.run("--suite evals/costly.yaml --run-id compared --baseline cheap").exits(1);
+    project
+        .run("--suite evals/costly.yaml --run-id compared --baseline cheap")
+        .exits(1);
 
     for (arguments, verdict, comparison) in [
         ("alone", "PASS", None),
-        ("alone --baseline cheap", "FAIL", Some("### REGRESSED alone against cheap")),
+        (
+            "alone --baseline cheap",
+            "FAIL",
+            Some("### REGRESSED alone against cheap"),
+        ),
         ("compared", "FAIL", Some("### REGRESSED compared against cheap")),
-        ("compared --baseline alone", "PASS", Some("### NO CHANGE compared against alone")),
+        (
+            "compared --baseline alone",
+            "PASS",
+            Some("### NO CHANGE compared against alone"),
+        ),
     ] {
         let report = markdown_of(&project, arguments);
         assert!(report.lines().next().unwrap().contains(verdict), "{report}");
-        assert_eq!(report.lines().find(|line| line.starts_with("###") && line.contains("against")), comparison);
-        let junit = project.run(&format!("report {arguments} --format junit")).exits(0).stdout;
+        assert_eq!(
+            report
+                .lines()
+                .find(|line| line.starts_with("###") && line.contains("against")),
+            comparison
+        );
+        let junit = project
+            .run(&format!("report {arguments} --format junit"))
+            .exits(0)
+            .stdout;
         assert_eq!(junit.contains(r#"type="fail""#), verdict == "FAIL", "{junit}");
     }
 }
@@ -76,19 +105,34 @@ fn an_unfinished_run_gets_a_report_that_says_so() {
     project.run("--run-id earlier --scenario good").exits(0);
     project.run("--run-id cut --scenario good --scenario refused").exits(3);
     assert_snapshot!(steady(&markdown_of(&project, "cut --baseline earlier")));
-    project.run("report earlier --baseline cut").exits(2).says("did not finish");
+    project
+        .run("report earlier --baseline cut")
+        .exits(2)
+        .says("did not finish");
 }
 
 #[test]
 fn conversation_text_leaves_only_when_asked_for() {
     let outputs = |capture: &str| {
-        let project = fixtures::mixed("").env("EVAL_CAPTURE_CONTENT", capture).env("CI", "true");
-        let project = project.env("GITHUB_ACTIONS", "true").env("GITHUB_STEP_SUMMARY", "summary.md");
+        let project = fixtures::mixed("")
+            .env("EVAL_CAPTURE_CONTENT", capture)
+            .env("CI", "true");
+        let project = project
+            .env("GITHUB_ACTIONS", "true")
+            .env("GITHUB_STEP_SUMMARY", "summary.md");
         let annotations = github::commands(&project.run("--run-id r --junit junit.xml").exits(1).stdout);
-        [annotations, project.read("junit.xml"), project.read("summary.md"), markdown_of(&project, "r")]
+        [
+            annotations,
+            project.read("junit.xml"),
+            project.read("summary.md"),
+            markdown_of(&project, "r"),
+        ]
     };
     for output in outputs("") {
-        assert!(output.contains("the answer lacks") && !output.contains("private"), "{output}");
+        assert!(
+            output.contains("the answer lacks") && !output.contains("private"),
+            "{output}"
+        );
     }
     for output in outputs("true") {
         assert!(output.contains("private answer for [masked], key [masked]"), "{output}");

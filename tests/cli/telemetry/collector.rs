@@ -61,14 +61,26 @@ impl Collector {
         let mock = Mock::start(move |request| {
             let mut message = Vec::new();
             match request.headers.contains_key("content-encoding") {
-                true => drop(flate2::read::GzDecoder::new(&*request.body).read_to_end(&mut message).unwrap()),
+                true => drop(
+                    flate2::read::GzDecoder::new(&*request.body)
+                        .read_to_end(&mut message)
+                        .unwrap(),
+                ),
                 false => message.clone_from(&request.body),
             }
             let is_traces = request.path.ends_with("/v1/traces");
-            kept.lock().unwrap().push(Delivery { is_traces, headers: request.headers.clone(), message });
+            kept.lock().unwrap().push(Delivery {
+                is_traces,
+                headers: request.headers.clone(),
+                message,
+            });
             accepted()
         });
-        Self { url: mock.url, protocol: "http/protobuf", deliveries }
+        Self {
+            url: mock.url,
+            protocol: "http/protobuf",
+            deliveries,
+        }
     }
 
     /// Tonic's server, with its default limit of 4 MiB.
@@ -76,11 +88,21 @@ impl Collector {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let server = Grpc { answer, deliveries: Arc::default() };
+        let server = Grpc {
+            answer,
+            deliveries: Arc::default(),
+        };
         let deliveries = server.deliveries.clone();
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap();
         std::thread::spawn(move || runtime.block_on(server.serve(listener)));
-        Self { url, protocol: "grpc", deliveries }
+        Self {
+            url,
+            protocol: "grpc",
+            deliveries,
+        }
     }
 
     pub fn variables(&self) -> Vec<(&str, &str)> {
@@ -92,28 +114,52 @@ impl Collector {
     }
 
     pub fn holds(&self, text: &str) -> bool {
-        self.deliveries().iter().any(|delivery| String::from_utf8_lossy(&delivery.message).contains(text))
+        self.deliveries()
+            .iter()
+            .any(|delivery| String::from_utf8_lossy(&delivery.message).contains(text))
     }
 
     fn decoded<T: Message + Default>(&self, is_traces: bool) -> impl Iterator<Item = T> {
-        let wanted = self.deliveries().into_iter().filter(move |delivery| delivery.is_traces == is_traces);
+        let wanted = self
+            .deliveries()
+            .into_iter()
+            .filter(move |delivery| delivery.is_traces == is_traces);
         wanted.map(|delivery| T::decode(&*delivery.message).unwrap())
     }
 
     pub fn spans(&self) -> Vec<Span> {
-        let resources = self.decoded::<ExportTraceServiceRequest>(true).flat_map(|request| request.resource_spans);
-        resources.flat_map(|resource| resource.scope_spans).flat_map(|scope| scope.spans).collect()
+        let resources = self
+            .decoded::<ExportTraceServiceRequest>(true)
+            .flat_map(|request| request.resource_spans);
+        resources
+            .flat_map(|resource| resource.scope_spans)
+            .flat_map(|scope| scope.spans)
+            .collect()
     }
 
     pub fn points(&self) -> Vec<Point> {
-        let resources = self.decoded::<ExportMetricsServiceRequest>(false).flat_map(|request| request.resource_metrics);
+        let resources = self
+            .decoded::<ExportMetricsServiceRequest>(false)
+            .flat_map(|request| request.resource_metrics);
         let mut points = Vec::new();
-        for metric in resources.flat_map(|resource| resource.scope_metrics).flat_map(|scope| scope.metrics) {
-            let Some(metric::Data::Gauge(gauge)) = metric.data else { panic!("{} is not a gauge", metric.name) };
+        for metric in resources
+            .flat_map(|resource| resource.scope_metrics)
+            .flat_map(|scope| scope.metrics)
+        {
+            let Some(metric::Data::Gauge(gauge)) = metric.data else {
+                panic!("{} is not a gauge", metric.name)
+            };
             for point in gauge.data_points {
-                let Some(number_data_point::Value::AsDouble(value)) = point.value else { panic!("{point:?}") };
+                let Some(number_data_point::Value::AsDouble(value)) = point.value else {
+                    panic!("{point:?}")
+                };
                 let (name, unit) = (metric.name.clone(), metric.unit.clone());
-                points.push(Point { name, unit, attributes: attributes(&point.attributes), value });
+                points.push(Point {
+                    name,
+                    unit,
+                    attributes: attributes(&point.attributes),
+                    value,
+                });
             }
         }
         points
@@ -123,8 +169,11 @@ impl Collector {
     pub fn resources(&self) -> [BTreeMap<String, String>; 2] {
         let mut traces = self.decoded::<ExportTraceServiceRequest>(true).next().unwrap();
         let mut metrics = self.decoded::<ExportMetricsServiceRequest>(false).next().unwrap();
-        [traces.resource_spans.remove(0).resource, metrics.resource_metrics.remove(0).resource]
-            .map(|resource| attributes(&resource.unwrap().attributes))
+        [
+            traces.resource_spans.remove(0).resource,
+            metrics.resource_metrics.remove(0).resource,
+        ]
+        .map(|resource| attributes(&resource.unwrap().attributes))
     }
 }
 
@@ -159,10 +208,12 @@ impl Grpc {
         let mut traces = TraceServiceServer::new(self.clone()).accept_compressed(Gzip);
         traces = traces.send_compressed(Gzip);
         let metrics = MetricsServiceServer::new(self).accept_compressed(Gzip);
-        let route = service_fn(move |request: http::Request<_>| match request.uri().path().contains("Trace") {
-            true => traces.clone().call(request),
-            false => metrics.clone().call(request),
-        });
+        let route = service_fn(
+            move |request: http::Request<_>| match request.uri().path().contains("Trace") {
+                true => traces.clone().call(request),
+                false => metrics.clone().call(request),
+            },
+        );
         while let Ok((stream, _)) = listener.accept().await {
             let server = hyper::server::conn::http2::Builder::new(TokioExecutor::new());
             tokio::spawn(server.serve_connection(TokioIo::new(stream), route.clone()));
@@ -171,9 +222,16 @@ impl Grpc {
 
     fn take(&self, is_traces: bool, request: tonic::Request<impl Message>) -> tonic::Result<(i64, String)> {
         let headers = request.metadata().clone().into_headers();
-        let headers = headers.iter().map(|(name, value)| (name.to_string(), value.to_str().unwrap().into())).collect();
+        let headers = headers
+            .iter()
+            .map(|(name, value)| (name.to_string(), value.to_str().unwrap().into()))
+            .collect();
         let mut deliveries = self.deliveries.lock().unwrap();
-        deliveries.push(Delivery { is_traces, headers, message: request.get_ref().encode_to_vec() });
+        deliveries.push(Delivery {
+            is_traces,
+            headers,
+            message: request.get_ref().encode_to_vec(),
+        });
         let rejected = (self.answer)(deliveries.len() - 1)?;
         Ok((rejected, if rejected > 0 { "too old" } else { "" }.into()))
     }
@@ -186,7 +244,10 @@ impl TraceService for Grpc {
         request: tonic::Request<ExportTraceServiceRequest>,
     ) -> tonic::Result<tonic::Response<ExportTraceServiceResponse>> {
         let (rejected_spans, error_message) = self.take(true, request)?;
-        let partial_success = Some(ExportTracePartialSuccess { rejected_spans, error_message });
+        let partial_success = Some(ExportTracePartialSuccess {
+            rejected_spans,
+            error_message,
+        });
         Ok(ExportTraceServiceResponse { partial_success }.into())
     }
 }
@@ -198,7 +259,10 @@ impl MetricsService for Grpc {
         request: tonic::Request<ExportMetricsServiceRequest>,
     ) -> tonic::Result<tonic::Response<ExportMetricsServiceResponse>> {
         let (rejected_data_points, error_message) = self.take(false, request)?;
-        let partial_success = Some(ExportMetricsPartialSuccess { rejected_data_points, error_message });
+        let partial_success = Some(ExportMetricsPartialSuccess {
+            rejected_data_points,
+            error_message,
+        });
         Ok(ExportMetricsServiceResponse { partial_success }.into())
     }
 }

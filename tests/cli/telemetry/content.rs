@@ -7,13 +7,27 @@ use super::{large, run_with};
 use crate::support::{Mock, Project, Reply};
 
 const CAPTURE: (&str, &str) = ("EVAL_CAPTURE_CONTENT", "true");
-const TEXTS: [&str; 6] =
-    ["planted prompt", "planted answer", "planted argument", "planted result", "planted error", "planted expectation"];
-const SECRETS: [&str; 5] =
-    ["suite-own-credential", "sk-abcdefghij0123456789", "hunter2", "ada@example.com", "collector-team-credential"];
+const TEXTS: [&str; 6] = [
+    "planted prompt",
+    "planted answer",
+    "planted argument",
+    "planted result",
+    "planted error",
+    "planted expectation",
+];
+const SECRETS: [&str; 5] = [
+    "suite-own-credential",
+    "sk-abcdefghij0123456789",
+    "hunter2",
+    "ada@example.com",
+    "collector-team-credential",
+];
 
 fn planted() -> (Project, Mock) {
-    let leak = format!("{} {} password={} {} {}", SECRETS[0], SECRETS[1], SECRETS[2], SECRETS[3], SECRETS[4]);
+    let leak = format!(
+        "{} {} password={} {} {}",
+        SECRETS[0], SECRETS[1], SECRETS[2], SECRETS[3], SECRETS[4]
+    );
     let scenarios = format!(
         "- id: talks
   turns:
@@ -27,9 +41,14 @@ fn planted() -> (Project, Mock) {
         _ if request.follows_tool() => Reply::answer(&format!("planted answer {leak}")),
         _ => Reply::calls(&[("find", json!({"q": format!("planted argument {leak}")}))]),
     });
-    let settings = agent.agent().replace('}', &format!(", api_key: {}, traceparent: true, {tools}}}", SECRETS[0]));
+    let settings = agent
+        .agent()
+        .replace('}', &format!(", api_key: {}, traceparent: true, {tools}}}", SECRETS[0]));
     let headers = format!("x-honeycomb-team={}", SECRETS[4]);
-    (Project::with(&settings, &scenarios).env("EVAL_OTEL_EXPORTER_OTLP_HEADERS", &headers), agent)
+    (
+        Project::with(&settings, &scenarios).env("EVAL_OTEL_EXPORTER_OTLP_HEADERS", &headers),
+        agent,
+    )
 }
 
 #[test]
@@ -50,11 +69,26 @@ fn text_leaves_only_when_asked_for_and_credentials_never() {
 #[test]
 fn long_content_is_cut_and_still_goes_in_small_requests() {
     let (project, collector) = (large(0), Collector::grpc(|_| Ok(0)));
-    project.write("rows.csv", format!("service\n{}", format!("{}\n", "𝔵".repeat(2100)).repeat(300)));
-    run_with(&project, "", &[collector.variables(), vec![CAPTURE]].concat()).exits(1).never_says("warning");
-    let inputs = collector.spans().into_iter().filter_map(|span| attributes(&span.attributes).remove("input.value"));
-    assert_eq!(inputs.map(|input| input.chars().count()).collect::<Vec<_>>(), [2048; 300]);
-    let sizes: Vec<usize> = collector.deliveries().iter().map(|delivery| delivery.message.len()).collect();
+    project.write(
+        "rows.csv",
+        format!("service\n{}", format!("{}\n", "𝔵".repeat(2100)).repeat(300)),
+    );
+    run_with(&project, "", &[collector.variables(), vec![CAPTURE]].concat())
+        .exits(1)
+        .never_says("warning");
+    let inputs = collector
+        .spans()
+        .into_iter()
+        .filter_map(|span| attributes(&span.attributes).remove("input.value"));
+    assert_eq!(
+        inputs.map(|input| input.chars().count()).collect::<Vec<_>>(),
+        [2048; 300]
+    );
+    let sizes: Vec<usize> = collector
+        .deliveries()
+        .iter()
+        .map(|delivery| delivery.message.len())
+        .collect();
     assert!(sizes.iter().sum::<usize>() > 4 << 20 && sizes.iter().all(|size| *size < 2 << 20));
 }
 
@@ -63,6 +97,8 @@ fn without_its_journal_a_run_is_exported_bare() {
     let (project, collector) = (large(1), Collector::http());
     project.run("--run-id a").exits(0);
     std::fs::remove_dir_all(project.path(".eval")).unwrap();
-    run_with(&project, "export a", &[collector.variables(), vec![CAPTURE]].concat()).exits(0).says("carry no content");
+    run_with(&project, "export a", &[collector.variables(), vec![CAPTURE]].concat())
+        .exits(0)
+        .says("carry no content");
     assert_eq!(collector.spans().len(), 5);
 }

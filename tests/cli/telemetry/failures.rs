@@ -16,8 +16,15 @@ use crate::support::{Mock, Outcome, Project, Reply, Request, free_port, wait_unt
 const PROTOBUF: &str = "application/x-protobuf";
 
 fn partial(rejected_spans: i64, message: &str) -> Reply {
-    let partial_success = Some(ExportTracePartialSuccess { rejected_spans, error_message: message.into() });
-    Reply::with(200, PROTOBUF, ExportTraceServiceResponse { partial_success }.encode_to_vec())
+    let partial_success = Some(ExportTracePartialSuccess {
+        rejected_spans,
+        error_message: message.into(),
+    });
+    Reply::with(
+        200,
+        PROTOBUF,
+        ExportTraceServiceResponse { partial_success }.encode_to_vec(),
+    )
 }
 
 fn saved(project: Project) -> Project {
@@ -30,9 +37,20 @@ fn each_refusal_is_told_with_its_cause() {
     let project = saved(small());
     let replies: [fn(&Request) -> Reply; 11] = [
         |request| {
-            let message =
-                format!("bad key {} for {}", &request.headers["authorization"][6..], request.headers["x-team"]);
-            Reply::with(401, PROTOBUF, tonic_types::Status { message, ..Default::default() }.encode_to_vec())
+            let message = format!(
+                "bad key {} for {}",
+                &request.headers["authorization"][6..],
+                request.headers["x-team"]
+            );
+            Reply::with(
+                401,
+                PROTOBUF,
+                tonic_types::Status {
+                    message,
+                    ..Default::default()
+                }
+                .encode_to_vec(),
+            )
         },
         |_| Reply::with(404, "text/plain", "404 page not found\x1b[2J\n"),
         |_| Reply::with(413, "text/html", "<h1>Too large</h1>"),
@@ -53,7 +71,11 @@ fn each_refusal_is_told_with_its_cause() {
         told += &outcome.never_says("planted").snapshot();
         assert_eq!(mock.count(), 1, "{told}");
     }
-    for answer in [|_| Err(Status::unauthenticated("no key")), |_| Err(Status::resource_exhausted("")), |_| Ok(1)] {
+    for answer in [
+        |_| Err(Status::unauthenticated("no key")),
+        |_| Err(Status::resource_exhausted("")),
+        |_| Ok(1),
+    ] {
         let collector = Collector::grpc(answer);
         told += &run_with(&project, "export a", &collector.variables()).snapshot();
         assert_eq!(collector.deliveries().len(), 2, "{told}");
@@ -66,8 +88,9 @@ fn a_dead_port_never_changes_the_verdict() {
     let (project, url) = (small(), format!("http://127.0.0.1:{}", free_port()));
     for protocol in ["http/protobuf", "grpc"] {
         let variables = [("_ENDPOINT", &*url), ("_PROTOCOL", protocol)];
-        let outcome =
-            run_with(&project, "--run-id a", &variables).exits(0).says("To try again: agentops-eval export a");
+        let outcome = run_with(&project, "--run-id a", &variables)
+            .exits(0)
+            .says("To try again: agentops-eval export a");
         assert_eq!(outcome.stderr.matches("cannot connect: Connection refused").count(), 2);
         assert!(outcome.stdout.lines().last().unwrap().starts_with("PASS"));
         run_with(&project, "export a", &variables).exits(3);
@@ -77,27 +100,53 @@ fn a_dead_port_never_changes_the_verdict() {
 #[test]
 fn the_wrong_protocol_for_a_port_is_named() {
     let (project, [http, grpc]) = (saved(small()), Collector::both());
-    run_with(&project, "export a", &[("_ENDPOINT", &grpc.url)]).exits(3).says("if this is the gRPC port");
-    run_with(&project, "export a", &[("_ENDPOINT", &http.url), ("_PROTOCOL", "grpc")]).exits(3).says("the HTTP port");
+    run_with(&project, "export a", &[("_ENDPOINT", &grpc.url)])
+        .exits(3)
+        .says("if this is the gRPC port");
+    run_with(&project, "export a", &[("_ENDPOINT", &http.url), ("_PROTOCOL", "grpc")])
+        .exits(3)
+        .says("the HTTP port");
 }
 
 #[test]
 fn a_silent_collector_costs_one_timeout_per_signal() {
     let (project, mock) = (saved(large(600)), Mock::start(|_| Reply::Stall));
     assert_snapshot!(run_with(&project, "export a", &[("_ENDPOINT", &mock.url), ("_TIMEOUT", "2000")]).snapshot());
-    assert_eq!(mock.requests().iter().map(|request| &request.path).collect::<Vec<_>>(), ["/v1/traces", "/v1/metrics"]);
+    assert_eq!(
+        mock.requests().iter().map(|request| &request.path).collect::<Vec<_>>(),
+        ["/v1/traces", "/v1/metrics"]
+    );
 
     let deaf = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", deaf.local_addr().unwrap());
-    let outcome = run_with(&project, "export a", &[("_ENDPOINT", &url), ("_PROTOCOL", "grpc"), ("_TIMEOUT", "200")]);
-    assert_eq!(outcome.exits(3).stderr.matches("(gRPC) failed: timed out after 200ms").count(), 2);
+    let outcome = run_with(
+        &project,
+        "export a",
+        &[("_ENDPOINT", &url), ("_PROTOCOL", "grpc"), ("_TIMEOUT", "200")],
+    );
+    assert_eq!(
+        outcome
+            .exits(3)
+            .stderr
+            .matches("(gRPC) failed: timed out after 200ms")
+            .count(),
+        2
+    );
 }
 
 #[test]
 fn the_verdict_gauge_is_withheld_when_a_point_is_lost() {
-    let collector = Collector::grpc(|earlier| if earlier == 1 { Err(Status::internal("disk full")) } else { Ok(0) });
+    let collector = Collector::grpc(|earlier| {
+        if earlier == 1 {
+            Err(Status::internal("disk full"))
+        } else {
+            Ok(0)
+        }
+    });
     let variables = [collector.variables(), vec![("EVAL_OTEL_TRACES_EXPORTER", "none")]].concat();
-    run_with(&large(200), "", &variables).exits(0).says("failed after 1,000 gauge points: gRPC status Internal");
+    run_with(&large(200), "", &variables)
+        .exits(0)
+        .says("failed after 1,000 gauge points: gRPC status Internal");
     assert!(!collector.holds("agentops.eval.run.passed"));
 }
 
@@ -135,14 +184,23 @@ fn a_warning_or_a_json_receipt_is_a_success() {
         1 => Reply::json(json!({})),
         _ => Reply::json(json!({"name": "otel-ingestion-job", "id": "1"})),
     });
-    run_with(&project, "export a -v", &[("_ENDPOINT", &mock.url)]).exits(0).says("use gzip");
+    run_with(&project, "export a -v", &[("_ENDPOINT", &mock.url)])
+        .exits(0)
+        .says("use gzip");
 }
 
 #[cfg(unix)]
 fn interrupted(project: &Project, arguments: &str, when_called: &Mock) -> Outcome {
     let (calls, child) = (when_called.count(), project.spawn(arguments));
     wait_until("the request is made", || when_called.count() > calls);
-    assert!(project.program("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
+    assert!(
+        project
+            .program("sh")
+            .args(["-c", &format!("kill -INT {}", child.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
     child.wait_with_output().unwrap().into()
 }
 
@@ -150,10 +208,17 @@ fn interrupted(project: &Project, arguments: &str, when_called: &Mock) -> Outcom
 #[cfg(unix)]
 fn ctrl_c_ends_an_export() {
     let mock = Mock::start(|_| Reply::Stall);
-    let project =
-        small().env("EVAL_OTEL_EXPORTER_OTLP_ENDPOINT", &mock.url).env("EVAL_OTEL_EXPORTER_OTLP_TIMEOUT", "30000");
-    interrupted(&project, "--run-id a", &mock).exits(0).says("the export was interrupted").says("PASS");
-    interrupted(&project, "export a", &mock).exits(130).says("agentops-eval export a").never_says("timed out");
+    let project = small()
+        .env("EVAL_OTEL_EXPORTER_OTLP_ENDPOINT", &mock.url)
+        .env("EVAL_OTEL_EXPORTER_OTLP_TIMEOUT", "30000");
+    interrupted(&project, "--run-id a", &mock)
+        .exits(0)
+        .says("the export was interrupted")
+        .says("PASS");
+    interrupted(&project, "export a", &mock)
+        .exits(130)
+        .says("agentops-eval export a")
+        .never_says("timed out");
 }
 
 #[test]

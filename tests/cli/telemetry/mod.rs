@@ -21,6 +21,17 @@ fn small() -> Project {
 
 /// Runs a command with more variables. A name stands for `EVAL_OTEL_EXPORTER_OTLP_{name}` if it begins with `_`.
 fn run_with(project: &Project, arguments: &str, variables: &[(&str, &str)]) -> Outcome {
-    let full = |name: &str| if name.starts_with('_') { format!("EVAL_OTEL_EXPORTER_OTLP{name}") } else { name.into() };
-    project.command(arguments).envs(variables.iter().map(|(name, value)| (full(name), value))).output().unwrap().into()
+    let full = |name: &str| {
+        if name.starts_with('_') {
+            format!("EVAL_OTEL_EXPORTER_OTLP{name}")
+        } else {
+            name.into()
+        }
+    };
+    project
+        .command(arguments)
+        .envs(variables.iter().map(|(name, value)| (full(name), value)))
+        .output()
+        .unwrap()
+        .into()
 }

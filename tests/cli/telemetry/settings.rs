@@ -7,7 +7,12 @@ use super::{HELLO, run_with, small};
 use crate::support::{Mock, Project};
 
 fn against_us(other: &str) -> Vec<(&str, &str)> {
-    let addresses = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "HTTP_PROXY", "all_proxy"];
+    let addresses = [
+        "OTEL_EXPORTER_OTLP_ENDPOINT",
+        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
+        "HTTP_PROXY",
+        "all_proxy",
+    ];
     let mut variables = addresses.map(|name| (name, other)).to_vec();
     variables.extend([
         ("OTEL_EXPORTER_OTLP_HEADERS", "authorization=theirs,x-theirs=1"),
@@ -26,12 +31,22 @@ fn against_us(other: &str) -> Vec<(&str, &str)> {
 #[test]
 fn plain_otel_and_proxy_variables_change_nothing_on_loopback() {
     let (project, other) = (small(), Mock::start(|_| accepted()));
-    run_with(&project, "--run-id a", &against_us(&other.url)).exits(0).never_says("Exported");
+    run_with(&project, "--run-id a", &against_us(&other.url))
+        .exits(0)
+        .never_says("Exported");
     for (calm, beset) in Collector::both().into_iter().zip(Collector::both()) {
         let ours = vec![("_HEADERS", "authorization=ours")];
         run_with(&project, "export a", &[calm.variables(), ours.clone()].concat()).exits(0);
-        run_with(&project, "export a", &[beset.variables(), ours, against_us(&other.url)].concat()).exits(0);
-        assert_eq!((calm.spans(), calm.points(), calm.resources()), (beset.spans(), beset.points(), beset.resources()));
+        run_with(
+            &project,
+            "export a",
+            &[beset.variables(), ours, against_us(&other.url)].concat(),
+        )
+        .exits(0);
+        assert_eq!(
+            (calm.spans(), calm.points(), calm.resources()),
+            (beset.spans(), beset.points(), beset.resources())
+        );
         let headers = |collector: &Collector| {
             let mut headers = collector.deliveries().remove(0).headers;
             headers.remove("host");
@@ -46,7 +61,15 @@ fn plain_otel_and_proxy_variables_change_nothing_on_loopback() {
 #[test]
 fn a_remote_collector_is_reached_through_the_proxy() {
     let proxy = Mock::start(|_| accepted());
-    run_with(&small(), "", &[("_ENDPOINT", "http://collector.invalid:4318"), ("HTTP_PROXY", &proxy.url)]).exits(0);
+    run_with(
+        &small(),
+        "",
+        &[
+            ("_ENDPOINT", "http://collector.invalid:4318"),
+            ("HTTP_PROXY", &proxy.url),
+        ],
+    )
+    .exits(0);
     assert_eq!(proxy.requests()[0].path, "http://collector.invalid:4318/v1/traces");
 }
 
@@ -56,8 +79,15 @@ fn each_signal_has_its_own_endpoint_headers_and_switch() {
     project.run("--run-id a").exits(0);
     let requests = |variables: &[(&str, &str)]| {
         let mock = Mock::start(|_| accepted());
-        let values: Vec<String> = variables.iter().map(|(_, value)| value.replace("URL", &mock.url)).collect();
-        let variables: Vec<_> = variables.iter().zip(&values).map(|((name, _), value)| (*name, &**value)).collect();
+        let values: Vec<String> = variables
+            .iter()
+            .map(|(_, value)| value.replace("URL", &mock.url))
+            .collect();
+        let variables: Vec<_> = variables
+            .iter()
+            .zip(&values)
+            .map(|((name, _), value)| (*name, &**value))
+            .collect();
         run_with(&project, "export a", &variables).exits(0);
         let mut seen: Vec<String> = (mock.requests().iter())
             .map(|request| format!("{}{}", request.path, request.headers.get("x-key").map_or("", |key| key)))
@@ -65,13 +95,29 @@ fn each_signal_has_its_own_endpoint_headers_and_switch() {
         seen.dedup();
         seen
     };
-    assert_eq!(requests(&[("_ENDPOINT", "URL/otel/?team=a")]), ["/otel/v1/traces?team=a", "/otel/v1/metrics?team=a"]);
-    assert_eq!(requests(&[("_TRACES_ENDPOINT", "URL/spans")]), ["/spans"]);
-    assert_eq!(requests(&[("_ENDPOINT", "URL"), ("_METRICS_ENDPOINT", "URL/points")]), ["/v1/traces", "/points"]);
-    assert_eq!(requests(&[("_ENDPOINT", "URL"), ("EVAL_OTEL_METRICS_EXPORTER", "none")]), ["/v1/traces"]);
-    assert_eq!(requests(&[("_ENDPOINT", "URL"), ("EVAL_OTEL_TRACES_EXPORTER", "none")]), ["/v1/metrics"]);
     assert_eq!(
-        requests(&[("_ENDPOINT", "URL"), ("_HEADERS", "a=b, X-Key = +a%2Cb%20c=="), ("_METRICS_HEADERS", "x-key=+m")]),
+        requests(&[("_ENDPOINT", "URL/otel/?team=a")]),
+        ["/otel/v1/traces?team=a", "/otel/v1/metrics?team=a"]
+    );
+    assert_eq!(requests(&[("_TRACES_ENDPOINT", "URL/spans")]), ["/spans"]);
+    assert_eq!(
+        requests(&[("_ENDPOINT", "URL"), ("_METRICS_ENDPOINT", "URL/points")]),
+        ["/v1/traces", "/points"]
+    );
+    assert_eq!(
+        requests(&[("_ENDPOINT", "URL"), ("EVAL_OTEL_METRICS_EXPORTER", "none")]),
+        ["/v1/traces"]
+    );
+    assert_eq!(
+        requests(&[("_ENDPOINT", "URL"), ("EVAL_OTEL_TRACES_EXPORTER", "none")]),
+        ["/v1/metrics"]
+    );
+    assert_eq!(
+        requests(&[
+            ("_ENDPOINT", "URL"),
+            ("_HEADERS", "a=b, X-Key = +a%2Cb%20c=="),
+            ("_METRICS_HEADERS", "x-key=+m")
+        ]),
         ["/v1/traces+a,b c==", "/v1/metrics+m"]
     );
 }
@@ -87,10 +133,16 @@ fn compression_resource_and_url_credentials_apply_over_both_protocols() {
             ("EVAL_OTEL_SERVICE_NAME", "nightly"),
             ("EVAL_OTEL_RESOURCE_ATTRIBUTES", "team=a%20b,service.name=ignored"),
         ];
-        run_with(&small(), "", &variables).exits(0).says("Exported 5 gauge points").never_says("planted");
+        run_with(&small(), "", &variables)
+            .exits(0)
+            .says("Exported 5 gauge points")
+            .never_says("planted");
         assert_eq!(collector.spans().len(), 3);
         let headers = collector.deliveries().remove(0).headers;
-        assert_eq!([&headers[encoding], &headers["authorization"]], ["gzip", "Basic YWRhOnBsYW50ZWRAcGFzc3dvcmQ="]);
+        assert_eq!(
+            [&headers[encoding], &headers["authorization"]],
+            ["gzip", "Basic YWRhOnBsYW50ZWRAcGFzc3dvcmQ="]
+        );
         for resource in collector.resources() {
             assert_eq!([&resource["service.name"], &resource["team"]], ["nightly", "a b"]);
         }
@@ -105,8 +157,12 @@ fn an_empty_endpoint_or_a_disabled_sdk_is_off() {
         vec![("_ENDPOINT", &*collector.url), ("EVAL_OTEL_SDK_DISABLED", "true")],
     ];
     for variables in off {
-        run_with(&project, "--run-id a", &variables).exits(0).never_says("xport");
-        run_with(&project, "export a", &variables).exits(2).says("the export is off");
+        run_with(&project, "--run-id a", &variables)
+            .exits(0)
+            .never_says("xport");
+        run_with(&project, "export a", &variables)
+            .exits(2)
+            .says("the export is off");
     }
     assert!(collector.deliveries().is_empty());
 }
@@ -132,7 +188,12 @@ fn a_bad_setting_is_refused_before_any_agent_call() {
         ("EVAL_OTEL_SDK_DISABLED", "1"),
         ("EVAL_CAPTURE_CONTENT", "True"),
     ]
-    .map(|bad| run_with(&project, "", &[("_ENDPOINT", &agent.url), bad]).exits(2).never_says("planted").text());
+    .map(|bad| {
+        run_with(&project, "", &[("_ENDPOINT", &agent.url), bad])
+            .exits(2)
+            .never_says("planted")
+            .text()
+    });
     assert_snapshot!(refusals.concat());
     assert_eq!(agent.count(), 0);
 }

@@ -50,8 +50,13 @@ impl View {
                 "Candidate run" => Some(candidate),
                 _ => None,
             };
-            let chosen = options.iter().find(|option| wanted.is_none_or(|wanted| wanted == *option));
-            view.0.insert(text(&variable["name"]), chosen.unwrap_or_else(|| panic!("{query}: {options:?}")).clone());
+            let chosen = options
+                .iter()
+                .find(|option| wanted.is_none_or(|wanted| wanted == *option));
+            view.0.insert(
+                text(&variable["name"]),
+                chosen.unwrap_or_else(|| panic!("{query}: {options:?}")).clone(),
+            );
         }
         view
     }
@@ -70,7 +75,9 @@ impl View {
 
     fn fill(&self, query: &str) -> String {
         let query = query.replace("$__range", &range());
-        self.0.iter().fold(query, |query, (name, value)| query.replace(&format!("${{{name}}}"), value))
+        self.0.iter().fold(query, |query, (name, value)| {
+            query.replace(&format!("${{{name}}}"), value)
+        })
     }
 }
 
@@ -97,38 +104,68 @@ fn single(value: Option<f64>) -> Series {
 pub fn expected(baseline: &Value, candidate: &Value) -> ByQuery<Answer> {
     let both = |figure: &dyn Fn(&Value) -> Series| [figure(&baseline["summary"]), figure(&candidate["summary"])];
     let with_change = |[before, after]: [Series; 2], change: fn(f64, f64) -> f64| {
-        let changes = after.iter().filter_map(|(key, after)| Some((key.clone(), change(*before.get(key)?, *after))));
+        let changes = after
+            .iter()
+            .filter_map(|(key, after)| Some((key.clone(), change(*before.get(key)?, *after))));
         let changes: Series = changes.collect();
         vec![before, after, changes]
     };
     let difference = |before, after| after - before;
-    let cost = |key: &str| with_change(both(&|summary| single(summary["usage"][key].as_f64())), |a, b| b / a - 1.0);
+    let cost = |key: &str| {
+        with_change(both(&|summary| single(summary["usage"][key].as_f64())), |a, b| {
+            b / a - 1.0
+        })
+    };
     let verdict = |run: &Value| vec![single(Some(f64::from(run["verdict"] == "pass")))];
 
     let score = |(name, mean): (&String, &Value)| (labelled("agentops_eval_score_name", name), mean.as_f64().unwrap());
-    let mut scores =
-        with_change(both(&|summary| summary["scores"].as_object().unwrap().iter().map(score).collect()), difference);
+    let mut scores = with_change(
+        both(&|summary| summary["scores"].as_object().unwrap().iter().map(score).collect()),
+        difference,
+    );
     let share = |case: &Value| {
-        (labelled(CASE, &text(&case["id"])), case["passed"].as_f64().unwrap() / case["samples"].as_f64().unwrap())
+        (
+            labelled(CASE, &text(&case["id"])),
+            case["passed"].as_f64().unwrap() / case["samples"].as_f64().unwrap(),
+        )
     };
-    let mut cases = with_change(both(&|summary| items(&summary["case_consistency"]).map(share).collect()), difference);
+    let mut cases = with_change(
+        both(&|summary| items(&summary["case_consistency"]).map(share).collect()),
+        difference,
+    );
     let changes = cases[2].clone();
-    cases.iter_mut().for_each(|column| column.retain(|case, _| changes.get(case).is_some_and(|change| *change != 0.0)));
+    cases
+        .iter_mut()
+        .for_each(|column| column.retain(|case, _| changes.get(case).is_some_and(|change| *change != 0.0)));
 
     let panels = [
         ("Baseline verdict", verdict(baseline)),
         ("Candidate verdict", verdict(candidate)),
         ("Score change", scores.split_off(2)),
         ("Score comparison", scores),
-        ("Case pass rate", with_change(both(&|summary| single(summary["pass_rate"].as_f64())), difference)),
+        (
+            "Case pass rate",
+            with_change(both(&|summary| single(summary["pass_rate"].as_f64())), difference),
+        ),
         ("Cost in tokens", cost("total_tokens")),
         ("Cost in model calls", cost("model_calls")),
         ("Cases that moved", cases),
-        ("Runs and their traces", vec![[described("Baseline", baseline), described("Candidate", candidate)].into()]),
+        (
+            "Runs and their traces",
+            vec![[described("Baseline", baseline), described("Candidate", candidate)].into()],
+        ),
     ];
-    let rounded = |series: Series| series.into_iter().map(|(labels, value)| (labels, millionths(value))).collect();
+    let rounded = |series: Series| {
+        series
+            .into_iter()
+            .map(|(labels, value)| (labels, millionths(value)))
+            .collect()
+    };
     let queries = panels.into_iter().flat_map(|(title, queries)| {
-        queries.into_iter().zip('A'..).map(move |(series, letter)| (format!("{title} {letter}"), rounded(series)))
+        queries
+            .into_iter()
+            .zip('A'..)
+            .map(move |(series, letter)| (format!("{title} {letter}"), rounded(series)))
     });
     queries.collect()
 }
@@ -147,6 +184,8 @@ fn described(side: &str, run: &Value) -> (Labels, f64) {
         ("gen_ai_request_model", &run["model"]["name"]),
         ("agentops_source_revision", &run["source"]["revision"]),
     ];
-    let labels = facts.into_iter().filter_map(|(label, value)| Some((label.into(), value.as_str()?.into())));
+    let labels = facts
+        .into_iter()
+        .filter_map(|(label, value)| Some((label.into(), value.as_str()?.into())));
     (labels.collect(), f64::from(run["verdict"] == "pass"))
 }
