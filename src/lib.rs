@@ -35,6 +35,3 @@ pub mod report;
 pub mod telemetry;
 
 pub mod cli;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

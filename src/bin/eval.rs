@@ -1,5 +1,8 @@
 //! The same program under the short name that `cargo eval` runs.
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     agentops_eval::cli::main()
 }
