@@ -11,7 +11,7 @@ if [ ${#groups[@]} -eq 0 ]; then
   mapfile -t groups < <(basename -s .sh tests/live/services/*.sh)
 fi
 
-cargo test --locked --test live --no-run
+"${CARGO:-cargo}" test --locked --test live --no-run
 for group in "${groups[@]}"; do
   echo "== live tests: $group"
   (
@@ -20,6 +20,6 @@ for group in "${groups[@]}"; do
     trap stop_services EXIT
     # shellcheck source=/dev/null
     source "tests/live/services/$group.sh"
-    cargo test --locked --test live -- "$group::"
+    "${CARGO:-cargo}" test --locked --test live -- "$group::"
   )
 done
