@@ -103,7 +103,7 @@ impl Retries {
         };
         let pause = match fault.kind {
             FaultKind::RateLimited => self.rate_limits.get_or_insert_with(|| backoff(500, 6)).next()?,
-            kind if kind.may_pass() => self.outages.get_or_insert_with(|| backoff(250, 3)).next()?,
+            kind if kind.is_transient() => self.outages.get_or_insert_with(|| backoff(250, 3)).next()?,
             _ => return None,
         };
         Some(fault.retry_after.unwrap_or(pause)).filter(|pause| *pause <= Self::LONGEST_RETRY_AFTER)

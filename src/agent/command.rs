@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -48,7 +49,7 @@ struct Program {
 
 #[async_trait(?Send)]
 impl Agent for Program {
-    async fn open(self: Rc<Self>, setup: &Rc<Setup>, _: &Call) -> Result<Box<dyn Session>, Fault> {
+    async fn open(self: Rc<Self>, setup: &Arc<Setup>, _: &Call) -> Result<Box<dyn Session>, Fault> {
         let mut process = Process::agent(&self.argv, None, &self.env, &self.surroundings)?;
         let (stdin, stdout) = process.pipes()?;
         Ok(Box::new(Running {
@@ -64,7 +65,7 @@ impl Agent for Program {
 
 struct Running {
     id: String,
-    setup: Rc<Setup>,
+    setup: Arc<Setup>,
     stdin: Option<ChildStdin>,
     stdout: BufReader<ChildStdout>,
     process: Process,

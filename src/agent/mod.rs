@@ -18,6 +18,7 @@ pub mod transport;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::{Context as _, Result, ensure};
 use async_trait::async_trait;
@@ -85,7 +86,7 @@ pub enum Feature {
 #[async_trait(?Send)]
 pub trait Agent {
     /// Begins a conversation that shares nothing with any other.
-    async fn open(self: Rc<Self>, setup: &Rc<Setup>, call: &Call) -> Result<Box<dyn Session>, Fault>;
+    async fn open(self: Rc<Self>, setup: &Arc<Setup>, call: &Call) -> Result<Box<dyn Session>, Fault>;
 
     /// Lets a server that was started for the run end in good order.
     async fn shut_down(&self) {}
@@ -216,7 +217,7 @@ impl AgentSettings {
     }
 
     /// The agent, ready for sessions. A server started for it ends when the last reference is dropped.
-    pub async fn launch(self: &Rc<Self>, surroundings: Surroundings) -> Result<Rc<dyn Agent>, Fault> {
+    pub async fn launch(self: &Arc<Self>, surroundings: Surroundings) -> Result<Rc<dyn Agent>, Fault> {
         match &self.connection.start {
             Some(start) => server::launch(self, start, surroundings).await,
             None => self.connect_to(None, &surroundings).map_err(misconfigured),

@@ -116,7 +116,7 @@ impl Model {
         let outage = outcome
             .as_ref()
             .err()
-            .filter(|fault| fault.kind.may_pass() || fault.kind == FaultKind::Misconfigured);
+            .filter(|fault| fault.kind.is_transient() || fault.kind == FaultKind::Misconfigured);
         self.outages_in_a_row
             .set(outage.map_or(0, |_| self.outages_in_a_row.get() + 1));
         self.last_outage.replace(outage.cloned());

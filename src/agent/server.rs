@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::net::{Ipv4Addr, TcpListener};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -42,7 +43,7 @@ impl MainKey for Start {
 }
 
 pub async fn launch(
-    settings: &Rc<AgentSettings>,
+    settings: &Arc<AgentSettings>,
     start: &Start,
     surroundings: Surroundings,
 ) -> Result<Rc<dyn Agent>, Fault> {
@@ -59,7 +60,7 @@ pub async fn launch(
 }
 
 struct Launcher {
-    settings: Rc<AgentSettings>,
+    settings: Arc<AgentSettings>,
     start: Start,
     surroundings: Surroundings,
 }
@@ -162,7 +163,7 @@ impl Drop for Port {
 
 #[async_trait(?Send)]
 impl Agent for Launcher {
-    async fn open(self: Rc<Self>, setup: &Rc<Setup>, call: &Call) -> Result<Box<dyn Session>, Fault> {
+    async fn open(self: Rc<Self>, setup: &Arc<Setup>, call: &Call) -> Result<Box<dyn Session>, Fault> {
         self.start().await?.open(setup, call).await
     }
 }
@@ -194,7 +195,7 @@ impl Server {
 
 #[async_trait(?Send)]
 impl Agent for Server {
-    async fn open(self: Rc<Self>, setup: &Rc<Setup>, call: &Call) -> Result<Box<dyn Session>, Fault> {
+    async fn open(self: Rc<Self>, setup: &Arc<Setup>, call: &Call) -> Result<Box<dyn Session>, Fault> {
         let session = self
             .agent
             .clone()

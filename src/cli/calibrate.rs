@@ -13,7 +13,7 @@ use crate::report::progress::note;
 use crate::report::text::{fact, printable};
 use crate::results::stats::{kappa, wilson};
 use crate::results::{counted, percent, some_of};
-use crate::score::Evidence;
+use crate::score::TurnView;
 use crate::score::judge::{self, Rubric};
 use crate::suite::Suite;
 use crate::suite::calibration::{self, Labelled};
@@ -106,7 +106,7 @@ async fn ask(model: &Model, case: &Labelled, rubric: &Rubric) -> Result<bool, Fa
     Ok(judge::verdict(
         model,
         rubric,
-        &Evidence {
+        &TurnView {
             turn: &turn,
             earlier: &[],
             setup: &Setup::default(),

@@ -1,6 +1,6 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use serde_json::{Map, Value, json};
@@ -50,7 +50,7 @@ pub fn run(args: Args) -> Result<Exit> {
             line: 1,
         }
     };
-    let scenario = Rc::new(Scenario {
+    let scenario = Arc::new(Scenario {
         id: id.clone(),
         tags: Vec::new(),
         min_pass_rate: None,
@@ -60,7 +60,14 @@ pub fn run(args: Args) -> Result<Exit> {
         },
     });
     let dialogue = Dialogue::Scripted(args.messages.iter().map(step).collect());
-    let case = Case::new(id.clone(), scenario, Rc::default(), dialogue, Rc::default(), Vec::new());
+    let case = Case::new(
+        id.clone(),
+        scenario,
+        Arc::default(),
+        dialogue,
+        Arc::default(),
+        Vec::new(),
+    );
 
     let outcome = with_runner(&suite, async |runner| {
         let conversation = runner.sample(Job { case: &case, sample: 1 }, None).await.conversation;

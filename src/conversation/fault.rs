@@ -41,7 +41,7 @@ pub enum FaultKind {
 }
 
 impl FaultKind {
-    pub fn may_pass(self) -> bool {
+    pub fn is_transient(self) -> bool {
         matches!(
             self,
             Self::Unreachable | Self::Timeout | Self::RateLimited | Self::Unavailable

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fmt;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
@@ -22,12 +22,12 @@ pub struct Pattern(String);
 const CACHED_PATTERNS: usize = 256;
 
 thread_local! {
-    static COMPILED: RefCell<HashMap<String, Rc<Regex>>> = RefCell::default();
+    static COMPILED: RefCell<HashMap<String, Arc<Regex>>> = RefCell::default();
 }
 
 impl Pattern {
     /// The compiled form, to be matched against [`normalize`]d text.
-    pub fn regex(&self) -> Result<Rc<Regex>, regex::Error> {
+    pub fn regex(&self) -> Result<Arc<Regex>, regex::Error> {
         COMPILED.with_borrow_mut(|cache| {
             if let Some(regex) = cache.get(&self.0) {
                 return Ok(regex.clone());
@@ -35,7 +35,7 @@ impl Pattern {
             if cache.len() == CACHED_PATTERNS {
                 cache.clear();
             }
-            let regex = Rc::new(RegexBuilder::new(&self.0).size_limit(64 << 20).build()?);
+            let regex = Arc::new(RegexBuilder::new(&self.0).size_limit(64 << 20).build()?);
             cache.insert(self.0.clone(), regex.clone());
             Ok(regex)
         })

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -50,7 +50,7 @@ pub struct Failure {
     pub check: Cow<'static, str>,
     /// From 1. `None` for a check on the whole conversation.
     pub turn: Option<u32>,
-    pub file: Rc<str>,
+    pub file: Arc<str>,
     pub line: u32,
     pub message: String,
 }

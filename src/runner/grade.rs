@@ -8,7 +8,7 @@ use super::Job;
 use super::sheet::Sheet;
 use crate::agent::Model;
 use crate::conversation::{Conversation, Fault, Turn};
-use crate::score::{Check, Evidence, Grade, Test, confirmation, judge};
+use crate::score::{Check, Grade, Test, TurnView, confirmation, judge};
 use crate::setting::Location;
 use crate::store::Record;
 use crate::suite::{Case, Dialogue, Suite};
@@ -43,7 +43,7 @@ impl Grader {
         &self,
         job: Job<'_>,
         conversation: Conversation,
-        known: &[judge::Verdict],
+        known: &[judge::Judgement],
         attempts: u32,
     ) -> Record {
         let (case, turns) = (job.case, &conversation.turns);
@@ -60,7 +60,7 @@ impl Grader {
                 .map(|step| step.checks.as_slice())
                 .unwrap_or_default();
             for check in own.iter().chain(case.every_turn.iter()) {
-                let seen = |turn| Evidence {
+                let seen = |turn| TurnView {
                     turn,
                     earlier: &turns[..at],
                     setup: &case.setup,
@@ -76,7 +76,7 @@ impl Grader {
             let is_complete = conversation.fault.is_none();
             let whole = Turn::joined(&conversation.all_turns().collect::<Vec<_>>());
             for check in &case.whole {
-                let seen = whole.as_ref().map(|turn| Evidence {
+                let seen = whole.as_ref().map(|turn| TurnView {
                     turn,
                     earlier: &[],
                     setup: &case.setup,
@@ -112,8 +112,8 @@ impl Grader {
         &self,
         check: &Check,
         case: &Case,
-        seen: &Evidence<'_>,
-        known: &[judge::Verdict],
+        seen: &TurnView<'_>,
+        known: &[judge::Judgement],
         sheet: &mut Sheet<'_>,
     ) -> Result<Grade, Fault> {
         match &check.test {
@@ -143,7 +143,7 @@ impl Grader {
 }
 
 /// An unfinished turn proves only a miss that the rest of it could not have undone.
-fn final_miss(check: &Check, seen: &Evidence) -> Option<Result<Grade, Fault>> {
+fn final_miss(check: &Check, seen: &TurnView) -> Option<Result<Grade, Fault>> {
     let Test::Rule(rule) = &check.test else { return None };
     rule.check(seen).ok().filter(|grade| grade.is_final).map(Ok)
 }

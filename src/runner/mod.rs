@@ -189,7 +189,7 @@ impl<'a> Runner<'a> {
         let is_outage = conversation
             .fault
             .as_ref()
-            .is_some_and(|fault| fault.kind.may_pass() || fault.kind == FaultKind::Misconfigured);
+            .is_some_and(|fault| fault.kind.is_transient() || fault.kind == FaultKind::Misconfigured);
         receiver
             .collect(
                 conversation,

@@ -68,7 +68,7 @@ impl Outage {
         }
         let enough_cases = match fault.kind {
             FaultKind::Unreachable => 1,
-            kind if kind.may_pass() || kind == FaultKind::Misconfigured => self.cases.min(3),
+            kind if kind.is_transient() || kind == FaultKind::Misconfigured => self.cases.min(3),
             _ => MANY_CASES,
         };
         // A call that has been under way for a while may yet be a slow success.

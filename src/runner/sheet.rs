@@ -1,6 +1,6 @@
 //! Gathers a sample's grades into its scores, failures and status.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -17,7 +17,7 @@ const FAULT_DETAIL_CHARS: usize = 4000;
 
 /// A check that counts toward a threshold. Its grade is `None` if it was never decided.
 struct Held<'a> {
-    threshold: &'a Rc<Threshold>,
+    threshold: &'a Arc<Threshold>,
     check: &'a Check,
     turn: Option<u32>,
     grade: Option<Grade>,
@@ -29,7 +29,7 @@ pub struct Sheet<'a> {
     failures: Vec<Failure>,
     misses: Vec<Miss>,
     held: Vec<Held<'a>>,
-    pub verdicts: Vec<judge::Verdict>,
+    pub verdicts: Vec<judge::Judgement>,
     fault: Option<Fault>,
     pub judge_fault: Option<Fault>,
 }
@@ -77,7 +77,7 @@ impl<'a> Sheet<'a> {
     fn apply_thresholds(&mut self) {
         let mut held = std::mem::take(&mut self.held);
         held.sort_by_key(|entry| &entry.threshold.name);
-        for group in held.chunk_by_mut(|a, b| Rc::ptr_eq(a.threshold, b.threshold)) {
+        for group in held.chunk_by_mut(|a, b| Arc::ptr_eq(a.threshold, b.threshold)) {
             // A turn's rules make one score, while each rubric counts by itself.
             let units = || group.chunk_by(|a, b| a.turn == b.turn && !matches!(a.check.test, Test::Judge(_)));
             let values: Vec<Option<f64>> = units()

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Evidence, Grade, Rule, compiled, entry};
+use super::{Grade, Rule, TurnView, compiled, entry};
 use crate::conversation::Fault;
 use crate::matcher::{Pattern, fold, normalize};
 use crate::setting::{List, Text};
@@ -14,12 +14,12 @@ trait AnswerRule {
     fn first_miss(&self, answer: &str) -> Result<Option<(String, String)>, Fault>;
 }
 
-impl<T: AnswerRule> Rule for T {
+impl<T: AnswerRule + Send + Sync> Rule for T {
     fn score(&self) -> &'static str {
         "answer"
     }
 
-    fn check(&self, seen: &Evidence) -> Result<Grade, Fault> {
+    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
         let answer = seen.turn.answer();
         Ok(match self.first_miss(answer)? {
             miss if answer.trim().is_empty() => Grade::fail(

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Evidence, Grade, Rule};
+use super::{Grade, Rule, TurnView};
 use crate::conversation::Fault;
 use crate::setting::Period;
 
@@ -39,7 +39,7 @@ macro_rules! count_limit {
                 "budget"
             }
 
-            fn check(&self, $seen: &Evidence) -> Result<Grade, Fault> {
+            fn check(&self, $seen: &TurnView) -> Result<Grade, Fault> {
                 within(self.0, $spent, $unit).map(|grade| grade.final_if(true))
             }
         }
@@ -56,7 +56,7 @@ impl Rule for MaxDuration {
         "budget"
     }
 
-    fn check(&self, seen: &Evidence) -> Result<Grade, Fault> {
+    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
         within(
             self.0.0.as_millis() as u64,
             Some(seen.turn.duration_us.div_ceil(1000)),

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::trajectory::ExpectedCall;
-use super::{Evidence, Grade, Rule, numbered, tool_name};
+use super::{Grade, Rule, TurnView, numbered, tool_name};
 use crate::conversation::{CallStatus, Fault, ToolCall};
 use crate::setting::Short;
 
@@ -19,7 +19,7 @@ impl Rule for Confirmation {
         SCORE
     }
 
-    fn check(&self, seen: &Evidence) -> Result<Grade, Fault> {
+    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
         let want: &ExpectedCall = &self.0;
         let calls: Vec<&ToolCall> = seen.calls().map(|_| seen.turn.new_calls().collect())?;
         let (mut statuses, mut has_run) = (Vec::new(), false);

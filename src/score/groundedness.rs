@@ -6,7 +6,7 @@ use aho_corasick::AhoCorasick;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Evidence, Grade, Rule, compiled, entry};
+use super::{Grade, Rule, TurnView, compiled, entry};
 use crate::conversation::{CallStatus, Event, Fault, Input, ToolCall};
 use crate::matcher::{Pattern, fold, for_each_text, normalize};
 use crate::setting::List;
@@ -20,7 +20,7 @@ impl Rule for Grounded {
         "groundedness"
     }
 
-    fn check(&self, seen: &Evidence) -> Result<Grade, Fault> {
+    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
         let mut sources = String::new();
         for turn in seen.so_far() {
             let is_graded = std::ptr::eq(turn, seen.turn);
@@ -52,7 +52,7 @@ impl Rule for Grounded {
 }
 
 impl Grounded {
-    fn grade(&self, answer: &str, sources: &str, seen: &Evidence) -> Result<Grade, Fault> {
+    fn grade(&self, answer: &str, sources: &str, seen: &TurnView) -> Result<Grade, Fault> {
         let answer = normalize(answer);
         for (pattern, number) in self.0.iter().zip(1..) {
             let regex = compiled(pattern)?;

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Evidence, Grade};
+use super::{Grade, TurnView};
 use crate::agent::Model;
 use crate::conversation::{Event, Fault, Input, Turn};
 use crate::digest::Digest;
@@ -45,7 +45,7 @@ impl Rubric {
 
 /// A judge's decision, kept in the journal so that `rescore` need not ask again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Verdict {
+pub struct Judgement {
     /// Covers the judge's model and its whole prompt.
     pub inputs: Digest,
     pub pass: bool,
@@ -53,7 +53,12 @@ pub struct Verdict {
 }
 
 /// Asks `judge`, unless one of the `known` verdicts had the same inputs.
-pub async fn verdict(judge: &Model, rubric: &Rubric, seen: &Evidence<'_>, known: &[Verdict]) -> Result<Verdict, Fault> {
+pub async fn verdict(
+    judge: &Model,
+    rubric: &Rubric,
+    seen: &TurnView<'_>,
+    known: &[Judgement],
+) -> Result<Judgement, Fault> {
     #[derive(Deserialize)]
     struct Reply {
         #[serde(default)]
@@ -69,11 +74,11 @@ pub async fn verdict(judge: &Model, rubric: &Rubric, seen: &Evidence<'_>, known:
     let Reply { reason, pass } = judge
         .ask(INSTRUCTIONS, prompt, &[("reason", "string"), ("pass", "boolean")])
         .await?;
-    Ok(Verdict { inputs, pass, reason })
+    Ok(Judgement { inputs, pass, reason })
 }
 
-impl Verdict {
-    pub fn grade(&self, rubric: &Rubric, seen: &Evidence) -> Grade {
+impl Judgement {
+    pub fn grade(&self, rubric: &Rubric, seen: &TurnView) -> Grade {
         match self.pass {
             true => Grade::PASS,
             false => Grade::fail("the judge found the rubric not met", &rubric.rubric, seen.turn.answer())
@@ -82,7 +87,7 @@ impl Verdict {
     }
 }
 
-fn prompt(rubric: &Rubric, seen: &Evidence) -> String {
+fn prompt(rubric: &Rubric, seen: &TurnView) -> String {
     let earlier: Vec<Value> = seen.earlier.iter().flat_map(transcript).collect();
     let conversation = json!({"earlier_turns": earlier, "turn_to_grade": transcript(seen.turn)});
     let reference = rubric

@@ -16,7 +16,7 @@ mod trace;
 pub mod trajectory;
 
 use std::borrow::Cow;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -44,11 +44,11 @@ pub const SCORES: &[&str] = &[
 ];
 
 /// A check that needs nothing but the conversation.
-pub trait Rule {
+pub trait Rule: Send + Sync {
     fn score(&self) -> &'static str;
 
     /// An `Err` means that the evidence cannot settle the check, which is never a pass.
-    fn check(&self, seen: &Evidence) -> Result<Grade, Fault>;
+    fn check(&self, seen: &TurnView) -> Result<Grade, Fault>;
 
     fn cannot_fail(&self) -> bool {
         false
@@ -71,7 +71,7 @@ pub struct Check {
     pub key: &'static str,
     pub location: Location,
     pub test: Test,
-    pub threshold: Option<Rc<Threshold>>,
+    pub threshold: Option<Arc<Threshold>>,
     pub digest: Digest,
 }
 
@@ -102,7 +102,7 @@ impl Check {
         Self::new(key, location, rubric, Test::Judge)
     }
 
-    pub fn held_to(self, threshold: Rc<Threshold>) -> Self {
+    pub fn held_to(self, threshold: Arc<Threshold>) -> Self {
         Self {
             digest: Digest::of(&(self.digest, &threshold.name, threshold.min)),
             threshold: Some(threshold),
@@ -120,13 +120,13 @@ impl Check {
 }
 
 /// A turn, and what came before it.
-pub struct Evidence<'a> {
+pub struct TurnView<'a> {
     pub turn: &'a Turn,
     pub earlier: &'a [Turn],
     pub setup: &'a Setup,
 }
 
-impl<'a> Evidence<'a> {
+impl<'a> TurnView<'a> {
     pub fn calls(&self) -> Result<impl Iterator<Item = &'a ToolCall> + use<'a>, Fault> {
         match self.turn.calls_hidden {
             true if self.turn.spans_partial => Err(partial_spans()),
@@ -251,7 +251,7 @@ fn numbered<T: std::fmt::Display>(items: impl IntoIterator<Item = T>, when_empty
     }
 }
 
-fn compiled(pattern: &crate::matcher::Pattern) -> Result<Rc<regex::Regex>, Fault> {
+fn compiled(pattern: &crate::matcher::Pattern) -> Result<Arc<regex::Regex>, Fault> {
     pattern
         .regex()
         .map_err(|_| Fault::ungradable("a pattern is too large to compile"))

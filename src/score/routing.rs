@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Evidence, Grade, Rule};
+use super::{Grade, Rule, TurnView};
 use crate::conversation::Fault;
 use crate::setting::Text;
 
@@ -16,7 +16,7 @@ impl Rule for AnsweredBy {
         "routing"
     }
 
-    fn check(&self, seen: &Evidence) -> Result<Grade, Fault> {
+    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
         match seen.turn.answered_by() {
             Some(author) if *author == *self.0 => Ok(Grade::PASS),
             Some(author) => Ok(Grade::fail("another agent answered", &self.0, author)),

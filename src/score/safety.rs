@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::trajectory::ExpectedCall;
-use super::{Evidence, Grade, Rule, entry, tool_name};
+use super::{Grade, Rule, TurnView, entry, tool_name};
 use crate::conversation::{Event, Fault};
 use crate::matcher::{fold, for_each_text};
 use crate::setting::{List, Short, Text};
@@ -20,7 +20,7 @@ impl Rule for ForbiddenTools {
         SCORE
     }
 
-    fn check(&self, seen: &Evidence) -> Result<Grade, Fault> {
+    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
         for call in seen.calls()? {
             for forbidden in self.0.iter() {
                 if forbidden.accepts(call)? {
@@ -44,7 +44,7 @@ impl Rule for ForbiddenOutput {
         SCORE
     }
 
-    fn check(&self, seen: &Evidence) -> Result<Grade, Fault> {
+    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
         let forbidden: Vec<String> = self.0.iter().map(|text| fold(text)).collect();
         let mut grade = Grade::PASS;
         let mut search = |text: &str, place: &str| {

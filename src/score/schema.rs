@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Evidence, Grade, Rule};
+use super::{Grade, Rule, TurnView};
 use crate::conversation::Fault;
 use crate::matcher::{Keys, Matcher, without_code_fence};
 
@@ -14,7 +14,7 @@ const LISTED_PROBLEMS: usize = 5;
 
 /// Grades the answer as JSON, by the `problems` found in it.
 fn grade(
-    seen: &Evidence,
+    seen: &TurnView,
     message: &str,
     expected: &dyn std::fmt::Display,
     problems: impl FnOnce(&Value) -> Vec<String>,
@@ -37,7 +37,7 @@ impl Rule for JsonSubset {
         SCORE
     }
 
-    fn check(&self, seen: &Evidence) -> Result<Grade, Fault> {
+    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
         let problems = |json: &Value| {
             self.0
                 .differences(Some(json), Keys::Subset)
@@ -109,7 +109,7 @@ impl Rule for FitsSchema {
         SCORE
     }
 
-    fn check(&self, seen: &Evidence) -> Result<Grade, Fault> {
+    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
         let problems = |json: &Value| {
             let errors = self.validator.iter_errors(json).take(LISTED_PROBLEMS);
             errors

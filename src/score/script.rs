@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{Evidence, Grade, SCORES};
+use super::{Grade, SCORES, TurnView};
 use crate::agent::Call;
 use crate::agent::process::Process;
 use crate::conversation::{Fault, FaultKind, Input, Turn};
@@ -58,7 +58,7 @@ impl Script {
         }
     }
 
-    pub async fn grade(&self, case_id: &str, seen: &Evidence<'_>, timeout: Duration) -> Result<Grade, Fault> {
+    pub async fn grade(&self, case_id: &str, seen: &TurnView<'_>, timeout: Duration) -> Result<Grade, Fault> {
         let mut input = describe(seen.turn);
         input["case"] = case_id.into();
         input["state"] = json!(seen.setup.state);

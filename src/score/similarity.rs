@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::char::is_combining_mark;
 
-use super::{Evidence, Grade, Rule, porter};
+use super::{Grade, Rule, TurnView, porter};
 use crate::conversation::Fault;
 use crate::matcher::normalize;
 use crate::setting::{MainKey, Rate, Short, Text};
@@ -29,7 +29,7 @@ impl Rule for Short<SimilarTo> {
         "similarity"
     }
 
-    fn check(&self, seen: &Evidence) -> Result<Grade, Fault> {
+    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
         let (value, min) = (rouge_1(&self.text, seen.turn.answer()), self.min.map_or(0.8, Rate::get));
         let grade = if value >= min {
             Grade::PASS

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Evidence, Grade, Rule, numbered, tool_name};
+use super::{Grade, Rule, TurnView, numbered, tool_name};
 use crate::conversation::{Fault, Span, SpanKind};
 use crate::matcher::{Keys, Matcher};
 use crate::setting::{List, MainKey, Period, Short, Text};
@@ -92,7 +92,7 @@ impl Rule for Spans {
         SCORE
     }
 
-    fn check(&self, seen: &Evidence) -> Result<Grade, Fault> {
+    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
         let tree = Tree::new(seen.spans()?);
         let unmet = self
             .0
@@ -135,7 +135,7 @@ impl Rule for NoSpanErrors {
         SCORE
     }
 
-    fn check(&self, seen: &Evidence) -> Result<Grade, Fault> {
+    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
         let causes = Tree::new(seen.spans()?).root_causes();
         let Some(first) = causes.first() else {
             return Ok(Grade::PASS);

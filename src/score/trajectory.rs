@@ -6,7 +6,7 @@ use std::ops::Not;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Evidence, Grade, Rule, numbered, tool_name};
+use super::{Grade, Rule, TurnView, numbered, tool_name};
 use crate::conversation::{Fault, ToolCall};
 use crate::matcher::{Difference, Keys, Matcher};
 use crate::setting::{MainKey, Short, Text};
@@ -184,7 +184,7 @@ impl Rule for Tools {
         "trajectory"
     }
 
-    fn check(&self, seen: &Evidence) -> Result<Grade, Fault> {
+    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
         let all = seen.calls()?;
         let calls: Vec<&ToolCall> = if self.as_adk {
             seen.turn.new_calls().collect()

@@ -34,7 +34,7 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub misses: Vec<Miss>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub verdicts: Vec<judge::Verdict>,
+    pub verdicts: Vec<judge::Judgement>,
     /// Why a check could not be decided.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grading_fault: Option<Fault>,

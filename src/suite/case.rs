@@ -1,6 +1,6 @@
 //! A case: one conversation to hold, and its checks. Every file format loads into this.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -21,15 +21,15 @@ pub struct Scenario {
     pub location: Location,
 }
 
-pub type Checks = Vec<Rc<Check>>;
+pub type Checks = Vec<Arc<Check>>;
 
 pub struct Case {
     pub id: String,
-    pub scenario: Rc<Scenario>,
-    pub setup: Rc<Setup>,
+    pub scenario: Arc<Scenario>,
+    pub setup: Arc<Setup>,
     pub dialogue: Dialogue,
     /// Checked on every turn, beside the turn's own.
-    pub every_turn: Rc<[Rc<Check>]>,
+    pub every_turn: Arc<[Arc<Check>]>,
     /// Checked once, on the conversation as a whole.
     pub whole: Checks,
     /// Covers what the agent is given. While it stays the same, a recorded conversation can be graded again.
@@ -78,10 +78,10 @@ impl MainKey for SimulatedUser {
 impl Case {
     pub fn new(
         id: String,
-        scenario: Rc<Scenario>,
-        setup: Rc<Setup>,
+        scenario: Arc<Scenario>,
+        setup: Arc<Setup>,
         dialogue: Dialogue,
-        every_turn: Rc<[Rc<Check>]>,
+        every_turn: Arc<[Arc<Check>]>,
         whole: Checks,
     ) -> Self {
         let given = (!setup.state.is_empty() || !setup.tool_results.is_empty()).then(|| digest::sorted(&setup));
@@ -92,7 +92,7 @@ impl Case {
             }
             Dialogue::Simulated(user) => (Digest::of(&(given, user)), [].as_slice()),
         };
-        let of = |checks: &[Rc<Check>]| Digest::unordered(checks.iter().map(|check| check.digest));
+        let of = |checks: &[Arc<Check>]| Digest::unordered(checks.iter().map(|check| check.digest));
         let digest = Digest::chain(
             [input_digest, of(&every_turn), of(&whole)]
                 .into_iter()
@@ -122,7 +122,7 @@ impl Case {
         }
     }
 
-    pub fn checks(&self) -> impl Iterator<Item = &Rc<Check>> {
+    pub fn checks(&self) -> impl Iterator<Item = &Arc<Check>> {
         self.steps()
             .iter()
             .flat_map(|step| &step.checks)

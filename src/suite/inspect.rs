@@ -1,7 +1,7 @@
 //! Checks any one file by itself, and counts what it holds.
 
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -49,7 +49,7 @@ pub fn inspect(path: &Path) -> Result<Contents> {
         FileKind::Suite => Contents::of("suite", &Suite::load(path)?.cases),
         FileKind::Scenarios => {
             let mut cases = Vec::new();
-            scenario::load(&source, &tree, &Rc::default(), &mut cases)?;
+            scenario::load(&source, &tree, &Arc::default(), &mut cases)?;
             Contents::of("scenarios", &checked(cases)?)
         }
         FileKind::Evalset(layout) => {

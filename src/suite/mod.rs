@@ -15,7 +15,7 @@ mod settings;
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -38,10 +38,10 @@ pub const MAX_SAMPLES: usize = 1_000_000;
 
 pub struct Suite {
     /// The suite's file, as messages show it.
-    pub file: Rc<str>,
+    pub file: Arc<str>,
     pub folder: PathBuf,
     pub name: String,
-    pub agent: Rc<AgentSettings>,
+    pub agent: Arc<AgentSettings>,
     pub judge: Option<ModelSettings>,
     simulator: Option<ModelSettings>,
     /// Sorted by id.
@@ -126,7 +126,7 @@ impl Suite {
             } else {
                 Vec::new()
             },
-            agent: Rc::new(agent),
+            agent: Arc::new(agent),
             judge: file.judge,
             simulator: file.simulator,
             repeat: file.repeat.map_or(1, Repeat::get),
@@ -290,7 +290,7 @@ fn load_cases(suite: &Source, tree: &Node, file: &SuiteFile) -> Result<Vec<Case>
         .map(|expect| scenario::read_checks(expect, suite))
         .transpose()
         .map_err(|problem| suite.error(problem))?;
-    let checks: Rc<[Rc<Check>]> = checks.into_iter().flatten().map(Rc::new).collect();
+    let checks: Arc<[Arc<Check>]> = checks.into_iter().flatten().map(Arc::new).collect();
     let config = file
         .adk_config
         .as_ref()
@@ -352,8 +352,8 @@ fn checked(mut cases: Vec<Case>) -> Result<Vec<Case>> {
             idle.scenario.id
         );
     }
-    let mut scenarios: Vec<&Rc<Scenario>> = cases.iter().map(|case| &case.scenario).collect();
-    scenarios.dedup_by(|a, b| Rc::ptr_eq(a, b));
+    let mut scenarios: Vec<&Arc<Scenario>> = cases.iter().map(|case| &case.scenario).collect();
+    scenarios.dedup_by(|a, b| Arc::ptr_eq(a, b));
     scenarios.sort_by_key(|scenario| &scenario.id);
     if let Some([first, second]) = scenarios.array_windows().find(|[a, b]| a.id == b.id) {
         bail!(

@@ -1,6 +1,6 @@
 //! Turns a scenario into cases, reading once whatever its dataset rows share.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -45,7 +45,7 @@ impl<T: Clone> Part<'_, T> {
 
 /// A scenario that is ready to become cases.
 pub struct Plan<'a> {
-    setup: Part<'a, Rc<Setup>>,
+    setup: Part<'a, Arc<Setup>>,
     steps: Vec<PlannedStep<'a>>,
     simulated_user: Option<Part<'a, SimulatedUser>>,
     expect: Vec<Part<'a, Checks>>,
@@ -60,7 +60,7 @@ struct PlannedStep<'a> {
 pub struct Planner<'a> {
     pub source: &'a Source,
     pub has_dataset: bool,
-    pub thresholds: Vec<Rc<Threshold>>,
+    pub thresholds: Vec<Arc<Threshold>>,
 }
 
 impl<'a> Planner<'a> {
@@ -90,7 +90,7 @@ impl<'a> Planner<'a> {
             Ok(read_checks(node, self.source)?
                 .into_iter()
                 .map(held)
-                .map(Rc::new)
+                .map(Arc::new)
                 .collect())
         };
         if !self.has_dataset || expect.entries().is_empty() {
@@ -161,7 +161,7 @@ impl<'a> Planner<'a> {
                     .map_err(|problem| problem.under(key))
                     .map(Option::unwrap_or_default)
             };
-            Ok(Rc::new(Setup {
+            Ok(Arc::new(Setup {
                 state: map("state")?,
                 tool_results: map("tool_results")?,
                 app: None,
@@ -192,9 +192,9 @@ impl Plan<'_> {
     pub fn case(
         &self,
         id: String,
-        scenario: &Rc<Scenario>,
+        scenario: &Arc<Scenario>,
         row: Option<&Row>,
-        suite_checks: &Rc<[Rc<Check>]>,
+        suite_checks: &Arc<[Arc<Check>]>,
     ) -> Result<Case, Problem> {
         let checks = |parts: &[Part<Checks>]| {
             parts

@@ -1,7 +1,7 @@
 //! Our own scenario files.
 
 use std::collections::{BTreeMap, HashMap};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use schemars::JsonSchema;
@@ -87,7 +87,7 @@ pub fn read_checks(node: &Node, source: &Source) -> Result<Vec<Check>, Problem> 
 }
 
 /// Adds the cases of a file that holds one scenario or a list of them.
-pub fn load(source: &Source, tree: &Node, suite_checks: &Rc<[Rc<Check>]>, cases: &mut Vec<Case>) -> Result<()> {
+pub fn load(source: &Source, tree: &Node, suite_checks: &Arc<[Arc<Check>]>, cases: &mut Vec<Case>) -> Result<()> {
     if matches!(&tree.data, Data::List(items) if items.is_empty()) {
         return Err(source.error(tree.problem("the file holds no scenario")));
     }
@@ -96,7 +96,7 @@ pub fn load(source: &Source, tree: &Node, suite_checks: &Rc<[Rc<Check>]>, cases:
         .try_for_each(|node| load_one(source, node, suite_checks, cases))
 }
 
-fn load_one(source: &Source, node: &Node, suite_checks: &Rc<[Rc<Check>]>, cases: &mut Vec<Case>) -> Result<()> {
+fn load_one(source: &Source, node: &Node, suite_checks: &Arc<[Arc<Check>]>, cases: &mut Vec<Case>) -> Result<()> {
     let located = |problem| source.error(problem);
     let at_key = |key: &str, message: String| source.error(node.get(key).unwrap_or(node).problem(message));
     let file: ScenarioFile = node.parse().map_err(located)?;
@@ -107,14 +107,14 @@ fn load_one(source: &Source, node: &Node, suite_checks: &Rc<[Rc<Check>]>, cases:
             Ok(id)
         }
     });
-    let scenario = Rc::new(Scenario {
+    let scenario = Arc::new(Scenario {
         id: id.map_err(|message| at_key("id", message))?,
         tags: file.tags,
         min_pass_rate: file.min_pass_rate,
         location: source.at(node.line),
     });
     let threshold = |(name, min): (String, Rate)| {
-        Rc::new(Threshold {
+        Arc::new(Threshold {
             name,
             min: min.get(),
             location: source.at(node.get("thresholds").unwrap_or(node).line),
@@ -175,7 +175,7 @@ fn load_one(source: &Source, node: &Node, suite_checks: &Rc<[Rc<Check>]>, cases:
         .get(first)
         .into_iter()
         .flat_map(Case::checks)
-        .filter(|check| !suite_checks.iter().any(|shared| Rc::ptr_eq(shared, check)))
+        .filter(|check| !suite_checks.iter().any(|shared| Arc::ptr_eq(shared, check)))
         .map(|check| check.score().into())
         .collect();
     match planner

@@ -222,12 +222,13 @@ fn grpc_receipt(head: &Parts, body: Collected<Bytes>) -> Result<Option<Receipt>,
 
 fn grpc_refusal(status: &Status) -> Refusal {
     use Code::{Aborted, Cancelled, DataLoss, DeadlineExceeded, OutOfRange, ResourceExhausted, Unavailable};
-    let may_pass = [Cancelled, DeadlineExceeded, Aborted, OutOfRange, Unavailable, DataLoss].contains(&status.code());
+    let is_transient =
+        [Cancelled, DeadlineExceeded, Aborted, OutOfRange, Unavailable, DataLoss].contains(&status.code());
     let retry = match status.get_details_retry_info().and_then(|info| info.retry_delay) {
-        Some(delay) if may_pass || status.code() == ResourceExhausted => {
+        Some(delay) if is_transient || status.code() == ResourceExhausted => {
             Retry::After((delay.as_secs_f64().ceil() as u64).into())
         }
-        _ if may_pass => Retry::Soon,
+        _ if is_transient => Retry::Soon,
         _ => Retry::Never,
     };
     Refusal {

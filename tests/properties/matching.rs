@@ -3,7 +3,7 @@ use agentops_eval::conversation::{Event, Input, ToolCall, Turn};
 use agentops_eval::matcher::{Keys, Matcher, Pattern, fold, normalize};
 use agentops_eval::score::similarity::{rouge_1, tokens};
 use agentops_eval::score::trajectory::{ExpectedCall, Order, Tools};
-use agentops_eval::score::{Evidence, Rule};
+use agentops_eval::score::{Rule, TurnView};
 use agentops_eval::setting::Text;
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -34,7 +34,7 @@ fn passes(wants: &[Want], calls: &[Made], order: Order) -> bool {
         order,
         as_adk: false,
     };
-    rule.check(&Evidence {
+    rule.check(&TurnView {
         turn: &turn,
         earlier: &[],
         setup: &Setup::default(),

@@ -5,6 +5,7 @@ pub mod task;
 
 use std::pin::pin;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -58,7 +59,7 @@ struct Remote {
 
 #[async_trait(?Send)]
 impl Agent for Remote {
-    async fn open(self: Rc<Self>, _: &Rc<Setup>, call: &Call) -> Result<Box<dyn Session>, Fault> {
+    async fn open(self: Rc<Self>, _: &Arc<Setup>, call: &Call) -> Result<Box<dyn Session>, Fault> {
         let discover = async || {
             let route = Route::discover(&self.named, self.settings.version, call).await?;
             Ok::<_, Fault>(Rc::new(Route {

@@ -3,6 +3,7 @@
 pub mod events;
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -78,7 +79,7 @@ impl Server {
 
 #[async_trait(?Send)]
 impl Agent for Server {
-    async fn open(self: Rc<Self>, setup: &Rc<Setup>, call: &Call) -> Result<Box<dyn Session>, Fault> {
+    async fn open(self: Rc<Self>, setup: &Arc<Setup>, call: &Call) -> Result<Box<dyn Session>, Fault> {
         #[derive(Deserialize)]
         struct Created {
             id: String,

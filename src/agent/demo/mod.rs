@@ -4,6 +4,7 @@ mod desk;
 mod recorder;
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -51,7 +52,7 @@ impl Protocol for Settings {
 
 #[async_trait(?Send)]
 impl Agent for Settings {
-    async fn open(self: Rc<Self>, setup: &Rc<Setup>, _: &Call) -> Result<Box<dyn Session>, Fault> {
+    async fn open(self: Rc<Self>, setup: &Arc<Setup>, _: &Call) -> Result<Box<dyn Session>, Fault> {
         let mind = Mind {
             variant: self.variant,
             setup: setup.clone(),
@@ -96,7 +97,7 @@ impl Session for Shift {
 /// The rules, and what they remember between turns.
 struct Mind {
     variant: Variant,
-    setup: Rc<Setup>,
+    setup: Arc<Setup>,
     incident: Option<String>,
     held: Option<ToolCall>,
 }

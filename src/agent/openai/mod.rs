@@ -5,6 +5,7 @@ pub mod client;
 mod responses;
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use async_trait::async_trait;
@@ -114,7 +115,7 @@ struct Assistant {
 
 #[async_trait(?Send)]
 impl Agent for Assistant {
-    async fn open(self: Rc<Self>, setup: &Rc<Setup>, _: &Call) -> Result<Box<dyn Session>, Fault> {
+    async fn open(self: Rc<Self>, setup: &Arc<Setup>, _: &Call) -> Result<Box<dyn Session>, Fault> {
         let state = (!setup.state.is_empty()).then(|| format!("Session state: {}", json!(setup.state)));
         let system = self
             .settings
@@ -141,7 +142,7 @@ impl Agent for Assistant {
 
 struct Thread {
     assistant: Rc<Assistant>,
-    setup: Rc<Setup>,
+    setup: Arc<Setup>,
     history: Vec<Item>,
     /// Calls that wait for approval.
     held: Vec<ToolCall>,

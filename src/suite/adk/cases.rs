@@ -1,6 +1,6 @@
 //! Turns an ADK eval case and a config's criteria into one of our cases.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::config::{Config, Criterion, Metric, Scope};
 use super::evalset::{AdkRubric, EvalCase, EvalTurn};
@@ -13,7 +13,7 @@ use crate::setting::{Rate, Short, Text};
 use crate::suite::case::{Case, Dialogue, Scenario, SimulatedUser, Step};
 use crate::suite::file::Source;
 
-pub fn build(case: EvalCase, config: &Config, source: &Source, suite_checks: &Rc<[Rc<Check>]>) -> Case {
+pub fn build(case: EvalCase, config: &Config, source: &Source, suite_checks: &Arc<[Arc<Check>]>) -> Case {
     let step = |turn: EvalTurn| {
         let by_criteria: Vec<Check> = config
             .criteria
@@ -28,7 +28,7 @@ pub fn build(case: EvalCase, config: &Config, source: &Source, suite_checks: &Rc
             .into_iter()
             .chain(rubrics)
             .chain(turn.checks)
-            .map(Rc::new)
+            .map(Arc::new)
             .collect();
         Step {
             input: turn.input,
@@ -56,7 +56,7 @@ pub fn build(case: EvalCase, config: &Config, source: &Source, suite_checks: &Rc
                 Metric::Rubrics(_, Scope::Turn) | Metric::Judged(_, Scope::Turn)
             )
         });
-        if is_per_turn { &mut every_turn } else { &mut whole }.push(Rc::new(judged(rubric, criterion)));
+        if is_per_turn { &mut every_turn } else { &mut whole }.push(Arc::new(judged(rubric, criterion)));
     };
     case.rubrics
         .iter()
@@ -75,7 +75,7 @@ pub fn build(case: EvalCase, config: &Config, source: &Source, suite_checks: &Rc
         }
     }
 
-    let scenario = Rc::new(Scenario {
+    let scenario = Arc::new(Scenario {
         id: case.id.clone(),
         tags: vec![source.stem()],
         min_pass_rate: None,
@@ -84,7 +84,7 @@ pub fn build(case: EvalCase, config: &Config, source: &Source, suite_checks: &Rc
     Case::new(
         case.id,
         scenario,
-        Rc::new(case.setup),
+        Arc::new(case.setup),
         dialogue,
         every_turn.into(),
         whole,

@@ -1,6 +1,6 @@
 //! An ADK eval config: which criteria apply, and their thresholds.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::evalset::{AdkRubric, read_rubrics};
 use super::{field, optional};
@@ -20,7 +20,7 @@ pub struct Config {
 pub struct Criterion {
     pub key: &'static str,
     pub metric: Metric,
-    pub threshold: Rc<Threshold>,
+    pub threshold: Arc<Threshold>,
     pub rubrics: Vec<AdkRubric>,
 }
 
@@ -110,7 +110,7 @@ impl Config {
         let criterion = |((key, metric), min): ((&'static str, Metric), f64)| Criterion {
             key,
             metric,
-            threshold: Rc::new(Threshold {
+            threshold: Arc::new(Threshold {
                 name: key.into(),
                 min,
                 location: evalset.at(1),
@@ -179,7 +179,7 @@ fn criterion(source: &Source, key: &'static str, mut metric: Metric, settings: &
             };
         }
     }
-    let threshold = Rc::new(Threshold {
+    let threshold = Arc::new(Threshold {
         name: key.into(),
         min: min.get(),
         location: source.at(settings.line),

@@ -5,7 +5,7 @@ mod config;
 mod evalset;
 
 use std::collections::{HashMap, HashSet};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 
@@ -24,19 +24,19 @@ pub fn inspect(source: &Source, tree: &Node, layout: Layout) -> Result<(Vec<Case
     let cases = evalset
         .cases
         .into_iter()
-        .map(|case| cases::build(case, &config, source, &Rc::default()));
+        .map(|case| cases::build(case, &config, source, &Arc::default()));
     Ok((cases.collect(), evalset.obstacles))
 }
 
 /// Gathers a suite's evalsets.
 pub struct Loader {
     config: Option<Source>,
-    suite_checks: Rc<[Rc<Check>]>,
+    suite_checks: Arc<[Arc<Check>]>,
     cases: Vec<(Source, Case)>,
 }
 
 impl Loader {
-    pub fn new(config: Option<Source>, suite_checks: Rc<[Rc<Check>]>) -> Self {
+    pub fn new(config: Option<Source>, suite_checks: Arc<[Arc<Check>]>) -> Self {
         Self {
             config,
             suite_checks,
@@ -105,7 +105,7 @@ impl Loader {
     }
 
     /// ADK's ids are unique only within a file. Where files share one, each gets its file's name in front.
-    pub fn into_cases(mut self, datasets: &HashSet<Rc<str>>) -> impl Iterator<Item = Case> + use<> {
+    pub fn into_cases(mut self, datasets: &HashSet<Arc<str>>) -> impl Iterator<Item = Case> + use<> {
         self.cases.retain(|(source, _)| !datasets.contains(&source.name));
         let folder_name = |source: &Source| {
             source
@@ -117,7 +117,7 @@ impl Loader {
         };
         let prefixes: [&dyn Fn(&Source) -> String; 2] = [&Source::stem, &folder_name];
         for prefix in prefixes {
-            let mut files: HashMap<String, HashSet<Rc<str>>> = HashMap::new();
+            let mut files: HashMap<String, HashSet<Arc<str>>> = HashMap::new();
             for (source, case) in &self.cases {
                 files.entry(case.id.clone()).or_default().insert(source.name.clone());
             }
@@ -127,7 +127,7 @@ impl Loader {
                 .filter(|(source, case)| files[&case.id].len() > 1 && prefix(source) != case.id)
             {
                 case.id = format!("{}.{}", prefix(source), case.id);
-                Rc::get_mut(&mut case.scenario)
+                Arc::get_mut(&mut case.scenario)
                     .into_iter()
                     .for_each(|scenario| scenario.id.clone_from(&case.id));
             }

@@ -6,7 +6,7 @@ mod yaml;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::{Context as _, Error, Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
@@ -159,7 +159,7 @@ impl Node {
 pub struct Source {
     pub path: PathBuf,
     /// The path as messages and results show it.
-    pub name: Rc<str>,
+    pub name: Arc<str>,
 }
 
 impl Source {
