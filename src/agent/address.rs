@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::percent_decode_str;
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use url::{Host, Position, Url};
@@ -50,18 +51,17 @@ impl TryFrom<BTreeMap<String, String>> for Headers {
     type Error = anyhow::Error;
 
     fn try_from(written: BTreeMap<String, String>) -> Result<Self> {
-        written
-            .iter()
-            .for_each(|(name, value)| privacy::remember_if_credential(name, value));
-        let parsed = written.iter().map(|(name, value)| {
-            Ok((
-                HeaderName::try_from(name)
-                    .ok()
-                    .context("a header's name may hold only letters, digits and `-`")?,
-                header_value(name, value)?,
-            ))
-        });
-        parsed.collect::<Result<_>>().map(Self)
+        for (name, value) in &written {
+            privacy::remember_if_credential(name, value);
+        }
+        let mut headers = HeaderMap::new();
+        for (name, value) in &written {
+            let Ok(parsed) = HeaderName::try_from(name) else {
+                bail!("a header's name may hold only letters, digits and `-`");
+            };
+            headers.try_append(parsed, header_value(name, value)?)?;
+        }
+        Ok(Self(headers))
     }
 }
 
@@ -109,18 +109,28 @@ pub fn remember_credentials(url: &Url) {
     let password = url.password().unwrap_or_default();
     privacy::remember(password);
     privacy::remember(&percent_decode_str(password).decode_utf8_lossy());
-    url.query_pairs()
-        .for_each(|(name, value)| privacy::remember_if_credential(&name, &value));
+    for (name, value) in url.query_pairs() {
+        privacy::remember_if_credential(&name, &value);
+    }
+}
+
+/// Takes the user and password out of `url`, as the value of an `Authorization` header.
+pub fn take_basic_auth(url: &mut Url) -> Option<HeaderValue> {
+    if url.username().is_empty() && url.password().is_none() {
+        return None;
+    }
+    let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+    let encoded = BASE64_STANDARD.encode(percent_decode_str(&pair).collect::<Vec<u8>>());
+    privacy::remember(&encoded);
+    url.set_password(None).ok()?;
+    url.set_username("").ok()?;
+    header_value("url", &format!("Basic {encoded}")).ok()
 }
 
 /// `url` as a message may show it: without credentials or query.
 pub fn public(url: &Url) -> String {
-    privacy::scrub(&format!(
-        "{}://{}",
-        url.scheme(),
-        &url[Position::BeforeHost..Position::AfterPath]
-    ))
-    .into()
+    let host_and_path = &url[Position::BeforeHost..Position::AfterPath];
+    privacy::scrub(&format!("{}://{host_and_path}", url.scheme())).into()
 }
 
 pub fn is_loopback(url: &Url) -> bool {

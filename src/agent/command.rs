@@ -15,7 +15,7 @@ use tokio::process::{ChildStdin, ChildStdout};
 
 use super::process::Process;
 use super::reply::{MAX_REPLY_BYTES, parse, too_long};
-use super::{Agent, Call, Protocol, Session, Setup, Surroundings, Target, new_id};
+use super::{Agent, Call, Instance, Protocol, Session, Setup, Surroundings, new_id};
 use crate::conversation::{CallStatus, Event, Fault, FaultKind, Input, Speech, ToolCall, Turn, Usage};
 use crate::setting::Argv;
 
@@ -31,12 +31,12 @@ impl Protocol for Settings {
         "command"
     }
 
-    fn connect(&self, target: &Target) -> Result<Rc<dyn Agent>> {
-        target.without_endpoint()?;
+    fn connect(&self, instance: &Instance) -> Result<Rc<dyn Agent>> {
+        instance.without_endpoint()?;
         Ok(Rc::new(Program {
             argv: self.command.clone(),
-            env: target.connection.env.clone(),
-            surroundings: target.surroundings.clone(),
+            env: instance.connection.env.clone(),
+            surroundings: instance.surroundings.clone(),
         }))
     }
 }

@@ -1,30 +1,29 @@
-//! HTTP requests for every protocol, and what each kind of refusal means.
+//! HTTP requests for every protocol.
 
 use std::cell::OnceCell;
-use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
-use base64::prelude::{BASE64_STANDARD, Engine as _};
-use http::{Method, Request, Response, StatusCode, Uri};
-use percent_encoding::percent_decode_str;
-use reqwest::Body;
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER, USER_AGENT};
+use bytes::Bytes;
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, USER_AGENT};
+use http::{Method, Request, Uri};
+use http_body_util::Full;
 use serde::Serialize;
 use url::Url;
 
 use super::Call;
-use super::address::{Headers, Secret, header_value, public};
-use super::reply::Reply;
-use super::transport::{CLIENT_NAME, Transport};
+use super::address::{Headers, Secret, header_value, public, take_basic_auth};
+use super::refusal::refusal;
+use super::reply::{Reply, broken, root_cause};
+use super::transport::{CLIENT_NAME, HttpClient};
 use crate::conversation::{Fault, FaultKind};
-use crate::privacy;
 
+/// A URL, with the client and the headers that requests to it need.
 #[derive(Clone, Debug)]
 pub struct Endpoint {
-    transport: Transport,
+    client: HttpClient,
     headers: HeaderMap,
     pub url: Url,
-    /// `url` as the clients take it, parsed once.
+    /// `url` as the client takes it, parsed once.
     uri: OnceCell<Option<Uri>>,
 }
 
@@ -34,19 +33,17 @@ impl Endpoint {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(ACCEPT, HeaderValue::from_static("*/*"));
         headers.insert(USER_AGENT, HeaderValue::from_static(CLIENT_NAME));
-        if url.password().is_some() || !url.username().is_empty() {
-            let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-            let encoded = BASE64_STANDARD.encode(percent_decode_str(&pair).collect::<Vec<u8>>());
-            privacy::remember(&encoded);
-            headers.insert(AUTHORIZATION, header_value("url", &format!("Basic {encoded}"))?);
-            let _ = (url.set_password(None), url.set_username(""));
+        if let Some(credentials) = take_basic_auth(&mut url) {
+            headers.insert(AUTHORIZATION, credentials);
         }
-        if let Some(Secret(key)) = api_key.filter(|key| !key.0.is_empty()) {
+        if let Some(Secret(key)) = api_key
+            && !key.is_empty()
+        {
             headers.insert(AUTHORIZATION, header_value("api_key", &format!("Bearer {key}"))?);
         }
         headers.extend(extra.0.clone());
         Ok(Self {
-            transport: Transport::to(&url)?,
+            client: HttpClient::to(&url)?,
             headers,
             url,
             uri: OnceCell::new(),
@@ -55,25 +52,27 @@ impl Endpoint {
 
     /// The same server and credentials, further down the path.
     pub fn join<'a>(&self, segments: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut below = Self {
-            uri: OnceCell::new(),
-            ..self.clone()
-        };
-        if let Ok(mut path) = below.url.path_segments_mut() {
+        let mut url = self.url.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().extend(segments);
         }
-        below
+        self.on_same_origin(url)
     }
 
     /// An endpoint at any `url`. It keeps the credentials only within this one's origin.
     pub fn at(&self, url: Url) -> Result<Self> {
-        match url.origin() == self.url.origin() {
-            true => Ok(Self {
-                url,
-                uri: OnceCell::new(),
-                ..self.clone()
-            }),
-            false => Self::new(url, None, &Headers::default()),
+        if url.origin() == self.url.origin() {
+            return Ok(self.on_same_origin(url));
+        }
+        Self::new(url, None, &Headers::default())
+    }
+
+    fn on_same_origin(&self, url: Url) -> Self {
+        Self {
+            client: self.client.clone(),
+            headers: self.headers.clone(),
+            url,
+            uri: OnceCell::new(),
         }
     }
 
@@ -83,74 +82,43 @@ impl Endpoint {
     }
 
     pub async fn get(&self, call: &Call) -> Result<Reply, Fault> {
-        self.send(Method::GET, Body::default(), call).await
+        self.send(Method::GET, Vec::new(), call).await
     }
 
     pub async fn post(&self, body: &impl Serialize, call: &Call) -> Result<Reply, Fault> {
         let body = serde_json::to_vec(body).map_err(|error| Fault::new(FaultKind::Rejected, error.to_string()))?;
-        self.send(Method::POST, body.into(), call).await
+        self.send(Method::POST, body, call).await
     }
 
-    async fn send(&self, method: Method, body: Body, call: &Call) -> Result<Reply, Fault> {
-        let mut request = Request::new(body);
-        (*request.method_mut(), *request.headers_mut()) = (method, self.headers.clone());
-        *request.uri_mut() = self
-            .uri
-            .get_or_init(|| self.url.as_str().parse().ok())
-            .clone()
-            .ok_or_else(|| Fault::new(FaultKind::Misconfigured, "the URL is not valid"))?;
-        if let Some(value) = call
-            .traceparent()
-            .and_then(|parent| HeaderValue::try_from(String::from(parent)).ok())
+    async fn send(&self, method: Method, body: Vec<u8>, call: &Call) -> Result<Reply, Fault> {
+        let request = self.request(method, body, call)?;
+        call.pace().await;
+        let response = self.client.request(request).await.map_err(|error| {
+            if !error.is_connect() {
+                return broken(&error);
+            }
+            let message = format!("cannot connect to {}: {}", public(&self.url), root_cause(&error));
+            Fault::new(FaultKind::Unreachable, message)
+        })?;
+        if !response.status().is_success() {
+            return Err(refusal(&self.url, response).await);
+        }
+        Ok(Reply(response))
+    }
+
+    fn request(&self, method: Method, body: Vec<u8>, call: &Call) -> Result<Request<Full<Bytes>>, Fault> {
+        let Some(uri) = self.uri.get_or_init(|| self.url.as_str().parse().ok()) else {
+            return Err(Fault::new(FaultKind::Misconfigured, "the URL is not valid"));
+        };
+        let mut request = Request::new(body.into());
+        *request.method_mut() = method;
+        *request.uri_mut() = uri.clone();
+        *request.headers_mut() = self.headers.clone();
+        if let Some(parent) = call.traceparent()
+            && let Ok(value) = HeaderValue::try_from(String::from(parent))
         {
             request.headers_mut().insert("traceparent", value);
         }
-        call.pace().await;
-        let response = self.transport.send(request, &self.url).await?;
-        match response.status().is_success() {
-            true => Ok(Reply(response)),
-            false => Err(self.refusal(response).await),
-        }
-    }
-
-    async fn refusal(&self, response: Response<Body>) -> Fault {
-        let (status, retry_after) = (response.status(), retry_after(response.headers()));
-        let body = Reply(response).bytes().await.unwrap_or_default();
-        let body = String::from_utf8_lossy(&body);
-        let (kind, note) = match status.as_u16() {
-            429 if body.contains("insufficient_quota") => (FaultKind::Misconfigured, "; the quota is used up"),
-            429 => (FaultKind::RateLimited, ""),
-            408 | 500.. => (FaultKind::Unavailable, ""),
-            300..=399 => (
-                FaultKind::Misconfigured,
-                "; redirects are not followed, so give the final address as `url`",
-            ),
-            401..=405 | 407 => (FaultKind::Misconfigured, ""),
-            _ => (FaultKind::Rejected, ""),
-        };
-        let message = format!("{} answered HTTP {}{note}", public(&self.url), describe(status));
-        Fault {
-            retry_after,
-            ..Fault::new(kind, message).with_detail(body.trim())
-        }
-    }
-}
-
-fn describe(status: StatusCode) -> String {
-    format!("{} {}", status.as_u16(), status.canonical_reason().unwrap_or_default())
-        .trim_end()
-        .to_owned()
-}
-
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
-    match text.parse::<f64>() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => Some(
-            httpdate::parse_http_date(text)
-                .ok()?
-                .duration_since(SystemTime::now())
-                .unwrap_or_default(),
-        ),
+        Ok(request)
     }
 }

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use serde_json_path::JsonPath;
 
 use super::endpoint::Endpoint;
-use super::{Agent, Call, Feature, Protocol, Session, Setup, Target, new_id};
+use super::{Agent, Call, Feature, Instance, Protocol, Session, Setup, new_id};
 use crate::conversation::{Event, Fault, Input, Speech, ToolCall, Turn, Usage};
 use crate::matcher::{as_text, for_each_text};
 use crate::setting::suggest;
@@ -103,7 +103,7 @@ impl Protocol for Settings {
         "http"
     }
 
-    fn connect(&self, target: &Target) -> Result<Rc<dyn Agent>> {
+    fn connect(&self, instance: &Instance) -> Result<Rc<dyn Agent>> {
         let names = self.placeholders();
         if let Some(unknown) = names.iter().find(|name| !PLACEHOLDERS.contains(&name.as_str())) {
             bail!(
@@ -116,7 +116,7 @@ impl Protocol for Settings {
             "`body` needs \"{{{{ message }}}}\" or \"{{{{ messages }}}}\", in quotes"
         );
         Ok(Rc::new(Service {
-            endpoint: target.endpoint()?,
+            endpoint: instance.endpoint()?,
             settings: self.clone(),
         }))
     }

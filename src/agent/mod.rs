@@ -11,6 +11,7 @@ mod http;
 mod model;
 mod openai;
 pub mod process;
+mod refusal;
 pub mod reply;
 mod server;
 pub mod transport;
@@ -68,7 +69,7 @@ pub trait Protocol {
     fn name(&self) -> &'static str;
 
     /// Checks the settings and makes a client. It contacts nothing yet.
-    fn connect(&self, target: &Target) -> Result<Rc<dyn Agent>>;
+    fn connect(&self, instance: &Instance) -> Result<Rc<dyn Agent>>;
 
     fn supports(&self, feature: Feature) -> bool {
         feature != Feature::ToolResults
@@ -164,14 +165,14 @@ pub struct Surroundings {
     pub withheld: Vec<String>,
 }
 
-/// One running instance of the agent.
-pub struct Target<'a> {
+/// One running instance of the agent: what a protocol needs to reach it.
+pub struct Instance<'a> {
     pub connection: &'a Connection,
     pub surroundings: &'a Surroundings,
     port: Option<u16>,
 }
 
-impl Target<'_> {
+impl Instance<'_> {
     pub fn endpoint(&self) -> Result<Endpoint> {
         let Connection {
             url, api_key, headers, ..
@@ -203,7 +204,7 @@ impl Target<'_> {
 
 impl AgentSettings {
     fn connect_to(&self, port: Option<u16>, surroundings: &Surroundings) -> Result<Rc<dyn Agent>> {
-        self.kind.protocol().connect(&Target {
+        self.kind.protocol().connect(&Instance {
             connection: &self.connection,
             surroundings,
             port,

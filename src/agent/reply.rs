@@ -1,15 +1,16 @@
 //! Reading a reply, whole or as a stream, within a size limit.
 
 use std::error::Error;
+use std::io;
 use std::pin::pin;
 
 use anyhow::Result;
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use http::Response;
+use http::header::CONTENT_TYPE;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use reqwest::Body;
-use reqwest::header::CONTENT_TYPE;
+use hyper::body::Incoming;
 use serde::de::DeserializeOwned;
 
 use crate::conversation::{Fault, FaultKind};
@@ -41,10 +42,10 @@ pub fn too_long() -> Fault {
 }
 
 /// A reply with a 2xx status, not yet read.
-pub struct Reply(pub(super) Response<Body>);
+pub struct Reply(pub(super) Response<Incoming>);
 
 impl Reply {
-    fn body(self) -> Limited<Body> {
+    fn body(self) -> Limited<Incoming> {
         Limited::new(self.0.into_body(), MAX_REPLY_BYTES)
     }
 
@@ -56,22 +57,17 @@ impl Reply {
         parse_any(&self.bytes().await?, what)
     }
 
+    pub fn is_event_stream(&self) -> bool {
+        let content_type = self.0.headers().get(CONTENT_TYPE);
+        content_type.is_some_and(|value| value.as_bytes().to_ascii_lowercase().starts_with(b"text/event-stream"))
+    }
+
     /// The data of each server-sent event. A reply that is not an event stream is a single frame.
     pub fn frames(self) -> impl Stream<Item = Result<Bytes, Fault>> {
-        let content_type = self
-            .0
-            .headers()
-            .get(CONTENT_TYPE)
-            .map(|value| value.as_bytes().to_ascii_lowercase());
-        match content_type.is_some_and(|value| value.starts_with(b"text/event-stream")) {
-            true => event_data(
-                self.body()
-                    .into_data_stream()
-                    .map(|chunk| chunk.map_err(std::io::Error::other)),
-            )
-            .left_stream(),
-            false => stream::once(self.bytes()).right_stream(),
+        if !self.is_event_stream() {
+            return stream::once(self.bytes()).right_stream();
         }
+        event_data(self.body().into_data_stream().map_err(io::Error::other)).left_stream()
     }
 
     pub async fn for_each_frame(self, mut take: impl FnMut(&[u8]) -> Result<(), Fault>) -> Result<(), Fault> {
@@ -84,24 +80,24 @@ impl Reply {
 }
 
 /// The data of each event in a stream of server-sent events.
-pub fn event_data(chunks: impl Stream<Item = std::io::Result<Bytes>>) -> impl Stream<Item = Result<Bytes, Fault>> {
+pub fn event_data(chunks: impl Stream<Item = io::Result<Bytes>>) -> impl Stream<Item = Result<Bytes, Fault>> {
     // An unfinished last event would be dropped in silence, and it may be the one that reports an error.
     let closed = chunks.chain(stream::iter([Ok(Bytes::from_static(b"\n\n"))]));
-    sse_stream::SseByteStream::new(closed).filter_map(|event| {
-        std::future::ready(match event {
-            Ok(event) => event
-                .data
-                .filter(|data| !data.trim().is_empty())
-                .map(|data| Ok(data.into())),
-            Err(sse_stream::Error::Body(error)) => Some(Err(
-                match error.downcast_ref::<std::io::Error>().and_then(|error| error.get_ref()) {
-                    Some(inner) => broken(inner),
-                    None => broken(&*error),
-                },
-            )),
-            Err(error) => Some(Err(broken(&error))),
-        })
-    })
+    sse_stream::SseByteStream::new(closed)
+        .map_err(broken_stream)
+        .map_ok(|event| Bytes::from(event.data.unwrap_or_default()))
+        .try_filter(|data| std::future::ready(!data.trim_ascii().is_empty()))
+}
+
+fn broken_stream(error: sse_stream::Error) -> Fault {
+    let sse_stream::Error::Body(error) = error else {
+        return broken(&error);
+    };
+    // An `io::Error` does not give what it wraps as its source.
+    match error.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
+        Some(wrapped) => broken(wrapped),
+        None => broken(&*error),
+    }
 }
 
 /// Reads a JSON object that should be `what`. Left to itself, serde would also fill a struct from a list.

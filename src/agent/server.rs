@@ -14,7 +14,7 @@ use tokio::net::TcpStream;
 use super::address::public;
 use super::endpoint::Endpoint;
 use super::process::Process;
-use super::{Agent, AgentSettings, Call, Session, Setup, Surroundings, Target, misconfigured};
+use super::{Agent, AgentSettings, Call, Instance, Session, Setup, Surroundings, misconfigured};
 use crate::conversation::{Fault, FaultKind, Input, Turn};
 use crate::setting::{Argv, MainKey, Period};
 
@@ -69,7 +69,7 @@ impl Launcher {
     async fn start(&self) -> Result<Rc<Server>, Fault> {
         let (connection, surroundings) = (&self.settings.connection, &self.surroundings);
         let port = Port::free().map_err(misconfigured)?;
-        let endpoint = Target {
+        let endpoint = Instance {
             connection,
             surroundings,
             port: Some(port.0),

@@ -22,3 +22,4 @@ mod reports;
 mod scores;
 mod spans;
 mod telemetry;
+mod transport;

@@ -20,7 +20,7 @@ use card::{Route, Version};
 use task::Task;
 
 use super::endpoint::Endpoint;
-use super::{Agent, Call, Feature, Protocol, Session, Setup, Target, new_id};
+use super::{Agent, Call, Feature, Instance, Protocol, Session, Setup, new_id};
 use crate::conversation::{Fault, Input, Turn};
 
 /// An agent that speaks A2A. `url` is the agent's address, or its card's.
@@ -38,9 +38,9 @@ impl Protocol for Settings {
         "a2a"
     }
 
-    fn connect(&self, target: &Target) -> Result<Rc<dyn Agent>> {
+    fn connect(&self, instance: &Instance) -> Result<Rc<dyn Agent>> {
         Ok(Rc::new(Remote {
-            named: target.endpoint()?,
+            named: instance.endpoint()?,
             settings: self.clone(),
             route: OnceCell::new(),
         }))

@@ -15,7 +15,7 @@ use tokio::sync::OnceCell;
 use events::Folder;
 
 use super::endpoint::Endpoint;
-use super::{Agent, Call, Protocol, Session, Setup, Target, new_id};
+use super::{Agent, Call, Instance, Protocol, Session, Setup, new_id};
 use crate::conversation::{Fault, FaultKind, Input, Turn};
 use crate::setting::{Text, is_name};
 
@@ -32,8 +32,8 @@ impl Protocol for Settings {
         "adk"
     }
 
-    fn connect(&self, target: &Target) -> Result<Rc<dyn Agent>> {
-        let base = target.endpoint()?;
+    fn connect(&self, instance: &Instance) -> Result<Rc<dyn Agent>> {
+        let base = instance.endpoint()?;
         Ok(Rc::new(Server {
             run: base.join(["run_sse"]),
             base,

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use desk::{Desk, SERVICES};
 use recorder::Recorder;
 
-use super::{Agent, Call, Protocol, Session, Setup, Target};
+use super::{Agent, Call, Instance, Protocol, Session, Setup};
 use crate::conversation::{Fault, Input, ToolCall, Turn};
 use crate::matcher::as_text;
 
@@ -44,8 +44,8 @@ impl Protocol for Settings {
         "demo"
     }
 
-    fn connect(&self, target: &Target) -> Result<Rc<dyn Agent>> {
-        target.without_endpoint()?;
+    fn connect(&self, instance: &Instance) -> Result<Rc<dyn Agent>> {
+        instance.without_endpoint()?;
         Ok(Rc::new(*self))
     }
 }

@@ -15,7 +15,7 @@ use serde_json::{Map, Value, json};
 
 use client::{Api, Client, Item};
 
-use super::{Agent, Call, Feature, Protocol, Session, Setup, Target};
+use super::{Agent, Call, Feature, Instance, Protocol, Session, Setup};
 use crate::conversation::{CallStatus, Event, Fault, FaultKind, Input, Speech, ToolCall, Turn};
 use crate::matcher::{Keys, Matcher, as_text};
 use crate::setting::{Count, Text};
@@ -70,8 +70,8 @@ impl Protocol for Settings {
         "openai"
     }
 
-    fn connect(&self, target: &Target) -> Result<Rc<dyn Agent>> {
-        let model = target
+    fn connect(&self, instance: &Instance) -> Result<Rc<dyn Agent>> {
+        let model = instance
             .connection
             .model
             .as_deref()
@@ -93,9 +93,9 @@ impl Protocol for Settings {
                 .unwrap_or_default();
             params.insert("tools".into(), declared.chain(hosted).collect());
         }
-        let runs_own_tools = self.tools.is_empty() && target.surroundings.trace_receiver.is_some();
+        let runs_own_tools = self.tools.is_empty() && instance.surroundings.trace_receiver.is_some();
         Ok(Rc::new(Assistant {
-            client: Client::new(target.endpoint()?, self.api, model, params)?,
+            client: Client::new(instance.endpoint()?, self.api, model, params)?,
             settings: self.clone(),
             runs_own_tools,
         }))
