@@ -1,12 +1,13 @@
 //! What a run's summary needs beyond its rows, gathered as the samples go by so that none has to be kept.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::conversation::{Span, SpanKind};
+use crate::conversation::{Fault, Span, SpanKind};
 use crate::privacy;
-use crate::results::Status;
 use crate::results::stats::percentile;
+use crate::results::{Row, Status};
 use crate::score::Miss;
 use crate::setting::is_name;
 use crate::store::Record;
@@ -16,16 +17,30 @@ pub const DETAILED_CASES: usize = 10;
 const DETAILS_PER_ERROR: usize = 3;
 /// Agents can make up any number of tool names.
 const MOST_NAMES: usize = 500;
+const LONGEST_NAME: usize = 100;
+const LISTED_CAUSES: usize = 8;
+const LISTED_TIMINGS: usize = 5;
 
 #[derive(Default)]
 pub struct Findings {
-    /// For each of the first few failed cases, the number and the misses of its first failed sample.
-    pub failed: BTreeMap<String, (u32, Vec<Miss>)>,
+    /// By case, for the first few that failed.
+    failed: BTreeMap<String, FirstFailed>,
     /// By error message: a few of the different things that the other side said.
     pub faults: BTreeMap<String, BTreeSet<String>>,
     /// How many samples had a failure that began at each place.
-    pub root_causes: BTreeMap<String, usize>,
+    root_causes: BTreeMap<String, usize>,
     durations: BTreeMap<(SpanKind, String), Vec<Duration>>,
+}
+
+/// The failed sample of a case that has the lowest number.
+struct FirstFailed {
+    sample: u32,
+    misses: Vec<Miss>,
+}
+
+pub struct RootCause<'a> {
+    pub name: &'a str,
+    pub samples: usize,
 }
 
 pub struct Timing<'a> {
@@ -38,30 +53,47 @@ pub struct Timing<'a> {
 
 impl Findings {
     pub fn add(&mut self, record: &Record) {
-        if let Some(fault) = record.fault().filter(|_| self.faults.len() < MOST_NAMES) {
-            let details = self.faults.entry(fault.message.clone()).or_default();
-            details.extend((details.len() < DETAILS_PER_ERROR).then(|| fault.detail.clone()));
+        if let Some(fault) = record.fault() {
+            self.add_fault(fault);
         }
-        if record.row.status == Status::Failed
-            && self
-                .failed
-                .get(&record.row.id)
-                .is_none_or(|(kept, _)| *kept > record.row.sample)
-        {
-            self.failed
-                .insert(record.row.id.clone(), (record.row.sample, record.misses.clone()));
-            if self.failed.len() > DETAILED_CASES {
-                self.failed.pop_last();
-            }
+        if record.row.status == Status::Failed {
+            self.add_failed(record);
         }
+        self.add_spans(record);
+    }
 
+    fn add_fault(&mut self, fault: &Fault) {
+        if self.faults.len() >= MOST_NAMES {
+            return;
+        }
+        let details = self.faults.entry(fault.message.clone()).or_default();
+        if details.len() < DETAILS_PER_ERROR {
+            details.insert(fault.detail.clone());
+        }
+    }
+
+    fn add_failed(&mut self, record: &Record) {
+        let Row { id, sample, .. } = &record.row;
+        if self.failed.get(id).is_some_and(|first| first.sample <= *sample) {
+            return;
+        }
+        let first = FirstFailed {
+            sample: *sample,
+            misses: record.misses.clone(),
+        };
+        self.failed.insert(id.clone(), first);
+        if self.failed.len() > DETAILED_CASES {
+            self.failed.pop_last();
+        }
+    }
+
+    fn add_spans(&mut self, record: &Record) {
         let mut causes = BTreeSet::new();
-        for tree in record
-            .conversation
-            .all_turns()
-            .filter(|turn| !turn.spans.is_empty())
-            .map(|turn| Tree::new(&turn.spans))
-        {
+        for turn in record.conversation.all_turns() {
+            if turn.spans.is_empty() {
+                continue;
+            }
+            let tree = Tree::new(&turn.spans);
             causes.extend(tree.root_causes().into_iter().map(name_of));
             for span in tree.runs_of(&[SpanKind::Model, SpanKind::Tool]) {
                 let key = (span.kind, name_of(span));
@@ -70,34 +102,58 @@ impl Findings {
                 }
             }
         }
-        causes
-            .into_iter()
-            .for_each(|cause| *self.root_causes.entry(cause).or_default() += 1);
+        for cause in causes {
+            *self.root_causes.entry(cause).or_default() += 1;
+        }
     }
 
-    /// Slowest first.
-    pub fn timings(&self) -> Vec<Timing<'_>> {
-        let timings = self.durations.iter().filter_map(|((kind, name), durations)| {
+    /// Expected beside actual, for the first failed sample of one of the first few failed cases.
+    pub fn misses_of(&self, case: &str) -> &[Miss] {
+        self.failed.get(case).map_or(&[], |first| &first.misses)
+    }
+
+    /// A few of the different things that the other side said with this error.
+    pub fn details_of(&self, message: &str) -> impl Iterator<Item = &String> {
+        self.faults.get(message).into_iter().flatten()
+    }
+
+    /// The commonest few.
+    pub fn root_causes(&self) -> Vec<RootCause<'_>> {
+        let mut causes = Vec::new();
+        for (name, &samples) in &self.root_causes {
+            causes.push(RootCause { name, samples });
+        }
+        causes.sort_by_key(|cause| Reverse(cause.samples));
+        causes.truncate(LISTED_CAUSES);
+        causes
+    }
+
+    /// The slowest few models and tools.
+    pub fn slowest(&self) -> Vec<Timing<'_>> {
+        let mut timings = Vec::new();
+        for ((kind, name), durations) in &self.durations {
             let mut sorted = durations.clone();
             sorted.sort_unstable();
-            Some(Timing {
+            timings.push(Timing {
                 kind: *kind,
                 name,
                 calls: sorted.len(),
-                p50: percentile(&sorted, 0.5)?,
-                p95: percentile(&sorted, 0.95)?,
-            })
-        });
-        let mut timings: Vec<Timing> = timings.collect();
-        timings.sort_by_key(|timing| std::cmp::Reverse(timing.p95));
+                p50: percentile(&sorted, 0.5).unwrap_or_default(),
+                p95: percentile(&sorted, 0.95).unwrap_or_default(),
+            });
+        }
+        timings.sort_by_key(|timing| Reverse(timing.p95));
+        timings.truncate(LISTED_TIMINGS);
         timings
     }
 }
 
 /// A span's name may hold conversation text, and the summary goes into CI logs.
 fn name_of(span: &Span) -> String {
-    match span.label() {
-        label if label.split('/').all(is_name) && label.len() <= 100 => privacy::scrub(label).into(),
-        _ => format!("unnamed {} span", span.kind),
+    let label = span.label();
+    if label.len() <= LONGEST_NAME && label.split('/').all(is_name) {
+        privacy::scrub(label).into()
+    } else {
+        format!("unnamed {} span", span.kind)
     }
 }

@@ -25,7 +25,10 @@ pub struct Actions {
 impl Actions {
     /// `None` anywhere but in a workflow.
     pub fn from_env() -> Option<Self> {
-        (variable("GITHUB_ACTIONS")? == "true").then(|| Self {
+        if variable("GITHUB_ACTIONS")? != "true" {
+            return None;
+        }
+        Some(Self {
             summary: variable("GITHUB_STEP_SUMMARY").map(PathBuf::from),
             workspace: variable("GITHUB_WORKSPACE").unwrap_or_else(|| ".".into()).into(),
         })
@@ -34,59 +37,57 @@ impl Actions {
     /// Appends the run's Markdown, in the room that the step's earlier commands have left.
     pub fn summarize(&self, run: &Results, explainer: &mut Explainer) -> Result<()> {
         let Some(path) = &self.summary else { return Ok(()) };
-        let mut append = || {
-            let mut file = OpenOptions::new().create(true).append(true).open(path)?;
-            let room = SUMMARY_BYTES.saturating_sub(file.metadata()?.len() + 1) as usize;
-            let text = markdown::render(run, explainer, room.min(markdown::COMMENT_BYTES))?;
-            ensure!(!text.is_empty(), "it is full");
-            Ok(file.write_all(format!("\n{text}").as_bytes())?)
-        };
-        append().with_context(|| format!("cannot add to the job summary {}", path.display()))
+        append_summary(path, run, explainer)
+            .with_context(|| format!("cannot add to the job summary {}", path.display()))
     }
 
     /// Workflow commands, for stdout. Failures that the gate allows are warnings.
     pub fn annotations(&self, run: &Results, explainer: &mut Explainer) -> Result<String> {
-        let is_red = matches!(run.verdict, Verdict::Fail | Verdict::Incomplete);
         let mut out = String::new();
-        if is_red {
-            let (word, reasons) = problems::verdict(run);
-            let title = property(&format!("{word} {}", run.run_id));
-            line!(out, "::error title={title}::{}", data(&printable(&reasons.join("; "))));
+        let mut level = "warning";
+        let mut room = ANNOTATIONS;
+        if matches!(run.verdict, Verdict::Fail | Verdict::Incomplete) {
+            let title = property(&format!("{} {}", problems::verdict_word(run), run.run_id));
+            let reasons = data(&printable(&problems::reasons(run).join("; ")));
+            line!(out, "::error title={title}::{reasons}");
+            level = "error";
+            room -= 1;
         }
-        let level = if is_red { "error" } else { "warning" };
-        for FailedCheck { failure, rows } in problems::failed_checks(run)
-            .iter()
-            .take(ANNOTATIONS - usize::from(is_red))
-        {
-            let others = if rows.len() > 1 {
-                format!(" and {}", counted(rows.len() - 1, "more sample"))
-            } else {
-                String::new()
-            };
-            let title = property(&format!("{}{others} failed {}", rows[0].id, failure.check));
-            let place = self
-                .path_of(&failure.file)
-                .map(|path| format!("file={},line={},", property(&path), failure.line));
-            let message = data(explainer.check(rows[0], failure)?.trim());
-            line!(out, "::{level} {}title={title}::{message}", place.unwrap_or_default());
+        for check in problems::failed_checks(run).iter().take(room) {
+            let message = data(explainer.check(check.rows[0], check.failure)?.trim());
+            line!(out, "::{level} {}::{message}", self.properties(check));
         }
         Ok(out)
     }
 
+    fn properties(&self, FailedCheck { failure, rows }: &FailedCheck) -> String {
+        let mut who = rows[0].id.clone();
+        if rows.len() > 1 {
+            who += &format!(" and {}", counted(rows.len() - 1, "more sample"));
+        }
+        let title = property(&format!("{who} failed {}", failure.check));
+        match self.path_of(&failure.file) {
+            Some(path) => format!("file={},line={},title={title}", property(&path), failure.line),
+            None => format!("title={title}"),
+        }
+    }
+
     /// A file as the repository knows it, wherever in the workspace we run. `None` if it is not in there.
     fn path_of(&self, file: &str) -> Option<String> {
-        let (file, workspace) = (
-            fs::canonicalize(Path::new(file)).ok()?,
-            fs::canonicalize(&self.workspace).ok()?,
-        );
-        let parts: Vec<_> = file
-            .strip_prefix(workspace)
-            .ok()?
-            .iter()
-            .map(|part| part.to_string_lossy())
-            .collect();
+        let file = fs::canonicalize(file).ok()?;
+        let workspace = fs::canonicalize(&self.workspace).ok()?;
+        let inside = file.strip_prefix(workspace).ok()?;
+        let parts: Vec<_> = inside.iter().map(|part| part.to_string_lossy()).collect();
         Some(parts.join("/"))
     }
+}
+
+fn append_summary(path: &Path, run: &Results, explainer: &mut Explainer) -> Result<()> {
+    let mut file = OpenOptions::new().create(true).append(true).open(path)?;
+    let room = SUMMARY_BYTES.saturating_sub(file.metadata()?.len() + 1) as usize;
+    let text = markdown::render(run, explainer, room.min(markdown::COMMENT_BYTES))?;
+    ensure!(!text.is_empty(), "it is full");
+    Ok(file.write_all(format!("\n{text}").as_bytes())?)
 }
 
 fn data(text: &str) -> String {

@@ -11,15 +11,7 @@ use crate::results::{Results, Row, Status, Verdict, counted};
 
 pub fn render(run: &Results, explainer: &mut Explainer) -> Result<String> {
     let mut suite = TestSuite::new(one_line(&run.evalset.id));
-    let about = [
-        ("run_id", Some(run.run_id.to_string())),
-        ("execution_id", Some(run.execution_id.to_string())),
-        ("model", run.model.name.clone()),
-        ("revision", run.source.revision.clone()),
-    ];
-    for (name, value) in about {
-        suite.add_properties(value.map(|value| Property::new(name, one_line(&value))));
-    }
+    suite.add_properties(properties(run));
     suite.add_test_cases(gate(run));
     for row in &run.cases {
         suite.add_test_case(sample(run, row, explainer)?);
@@ -30,23 +22,36 @@ pub fn render(run: &Results, explainer: &mut Explainer) -> Result<String> {
         .iter()
         .filter_map(|test| test.time)
         .fold(Duration::ZERO, Duration::saturating_add);
-    suite
-        .set_time(time)
-        .extra
-        .insert("timestamp".into(), run.started_at.strftime("%FT%T").to_string().into());
+    suite.set_time(time);
+    let started_at = run.started_at.strftime("%FT%T").to_string();
+    suite.extra.insert("timestamp".into(), started_at.into());
     let mut report = Report::new("agentops-eval");
     Ok(report.set_time(time).add_test_suite(suite).to_string()?)
 }
 
+fn properties(run: &Results) -> Vec<Property> {
+    let mut properties = vec![
+        Property::new("run_id", run.run_id.to_string()),
+        Property::new("execution_id", run.execution_id.to_string()),
+    ];
+    if let Some(model) = &run.model.name {
+        properties.push(Property::new("model", one_line(model)));
+    }
+    if let Some(revision) = &run.source.revision {
+        properties.push(Property::new("revision", one_line(revision)));
+    }
+    properties
+}
+
 fn gate(run: &Results) -> Vec<TestCase> {
-    let (word, reasons) = problems::verdict(run);
+    let word = problems::verdict_word(run);
     let mut status = match run.verdict {
         Verdict::Pass => TestCaseStatus::success(),
         Verdict::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
         Verdict::Incomplete => TestCaseStatus::non_success(NonSuccessKind::Error),
         Verdict::Shard => TestCaseStatus::skipped(),
     };
-    let why = one_line(&reasons.join("; "));
+    let why = one_line(&problems::reasons(run).join("; "));
     status
         .set_type(word.to_lowercase())
         .set_message(&why)

@@ -4,11 +4,11 @@ use anyhow::Result;
 
 use super::comparison::{self, Figure};
 use super::findings::Findings;
-use super::problems::{self, Case, Explainer, plain};
+use super::problems::{self, Explainer, plain};
 use super::terminal;
-use super::text::{joined, line, printable};
+use super::text::{DOT, line, printable};
 use crate::privacy::excerpt;
-use crate::results::compare::Comparison;
+use crate::results::compare::{Comparison, Moved};
 use crate::results::stats::Passes;
 use crate::results::{Results, Status, Verdict, counted, some_of};
 
@@ -24,14 +24,19 @@ pub fn render(run: &Results, explainer: &mut Explainer, limit: usize) -> Result<
     let mut figures = String::new();
     terminal::figures(&mut figures, run, &Findings::default());
     let mut blocks = vec![heading(run), fenced(&plain(&figures))];
-    blocks.extend(run.comparison.iter().flat_map(compared));
+    if let Some(comparison) = &run.comparison {
+        blocks.extend(compared(comparison));
+    }
     blocks.extend(failed_cases(run, explainer)?);
     blocks.extend(errors(run, explainer)?);
 
     let mut out = String::new();
     for block in blocks {
         if out.len() + block.len() + 1 + CUT.len() > limit {
-            return Ok(if limit < CUT.len() { out } else { out + CUT });
+            if CUT.len() <= limit {
+                out.push_str(CUT);
+            }
+            break;
         }
         line!(out, "{block}");
     }
@@ -45,106 +50,109 @@ fn heading(run: &Results) -> String {
         Verdict::Incomplete => "⚠️",
         Verdict::Shard => "🧩",
     };
-    let (word, reasons) = problems::verdict(run);
-    format!(
-        "## {icon} {word}: {} on {}\n\n{}",
-        inline(&run.run_id),
-        inline(&run.evalset.id),
-        bullets(reasons)
-    )
+    let word = problems::verdict_word(run);
+    let name = inline(&run.run_id);
+    let suite = inline(&run.evalset.id);
+    let reasons = bullets(problems::reasons(run));
+    format!("## {icon} {word}: {name} on {suite}\n\n{reasons}")
 }
 
 fn compared(comparison: &Comparison) -> Vec<String> {
-    let reasons = comparison::reasons(comparison);
-    let mut blocks = vec![format!(
-        "### {}\n\n{}",
-        inline(&plain(&comparison::verdict(comparison))),
-        bullets(reasons)
-    )];
-    let figures = comparison::figures(comparison).into_iter().map(
-        |Figure {
-             name,
-             baseline,
-             candidate,
-             change,
-         }| [name, baseline, candidate, change],
-    );
-    blocks.push(table(&counted(comparison.paired_cases, "paired case"), figures));
+    let verdict = inline(&plain(&comparison::verdict(comparison)));
+    let reasons = bullets(comparison::reasons(comparison));
+    let mut blocks = vec![format!("### {verdict}\n\n{reasons}")];
 
+    let figures = comparison::figures(comparison);
+    blocks.push(table(&counted(comparison.paired_cases, "paired case"), figures));
     if !comparison.moved.is_empty() {
-        let moved = comparison.moved.iter().take(LISTED).map(|moved| {
-            let [before, after] =
-                [moved.baseline, moved.candidate].map(|Passes { passed, samples }| format!("{passed}/{samples}"));
-            let arrow = if moved.candidate.rate() < moved.baseline.rate() {
-                '▼'
-            } else {
-                '▲'
-            };
-            [
-                moved.id.clone(),
-                before,
-                after,
-                format!("{arrow} {}", comparison::label(comparison, &moved.id)),
-            ]
-        });
-        blocks.push(table("Cases that moved", moved));
-        blocks.extend(more(comparison.moved.len(), "more case"));
+        let moved = comparison.moved.iter().take(LISTED);
+        blocks.push(table(
+            "Cases that moved",
+            moved.map(|case| moved_line(comparison, case)),
+        ));
+        note_unlisted(&mut blocks, comparison.moved.len(), "more case");
     }
-    for (what, ids) in comparison.unpaired().into_iter().filter(|(_, ids)| !ids.is_empty()) {
-        blocks.push(format!("Not compared, because {what}: {}\n", inline(&some_of(ids))));
+    for (what, ids) in comparison.unpaired() {
+        if !ids.is_empty() {
+            blocks.push(format!("Not compared, because {what}: {}\n", inline(&some_of(ids))));
+        }
     }
     blocks
 }
 
-fn failed_cases(run: &Results, explainer: &mut Explainer) -> Result<Vec<String>> {
-    let mut cases = problems::cases(run);
-    cases.retain(|case| case.worst.status == Status::Failed);
-    let mut blocks =
-        Vec::from_iter((!cases.is_empty()).then(|| format!("### {}\n", counted(cases.len(), "failed case"))));
-    for Case { rows, worst, required } in cases.iter().take(LISTED) {
-        let name = Some(format!("<b>{}</b>", inline(&worst.id)));
-        let title = joined([name].into_iter().chain(terminal::failure_notes(rows, *required)));
-        blocks.push(format!("{title}\n\n{}", fenced(&explainer.sample(worst)?)));
+fn moved_line(comparison: &Comparison, moved: &Moved) -> Figure {
+    let tally = |passes: Passes| format!("{}/{}", passes.passed, passes.samples);
+    let fell = moved.candidate.rate() < moved.baseline.rate();
+    let arrow = if fell { '▼' } else { '▲' };
+    Figure {
+        name: moved.id.clone(),
+        baseline: tally(moved.baseline),
+        candidate: tally(moved.candidate),
+        change: format!("{arrow} {}", comparison::label(comparison, &moved.id)),
     }
-    blocks.extend(more(cases.len(), "more failed case"));
+}
+
+fn failed_cases(run: &Results, explainer: &mut Explainer) -> Result<Vec<String>> {
+    let mut cases = problems::cases_worst_first(run);
+    cases.retain(|case| case.worst.status == Status::Failed);
+    if cases.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut blocks = vec![format!("### {}\n", counted(cases.len(), "failed case"))];
+    for case in cases.iter().take(LISTED) {
+        let mut title = vec![format!("<b>{}</b>", inline(&case.worst.id))];
+        title.extend(case.notes());
+        let checks = fenced(&explainer.sample(case.worst)?);
+        blocks.push(format!("{}\n\n{checks}", title.join(DOT)));
+    }
+    note_unlisted(&mut blocks, cases.len(), "more failed case");
     Ok(blocks)
 }
 
 fn errors(run: &Results, explainer: &mut Explainer) -> Result<Vec<String>> {
-    let errors = terminal::errors(run);
-    let mut blocks = Vec::from_iter((!errors.is_empty()).then(|| "### Could not be graded\n".to_owned()));
-    for (_, rows) in errors.iter().take(LISTED) {
-        let mut ids: Vec<&str> = rows.iter().map(|row| row.id.as_str()).collect();
-        ids.dedup();
-        let title = format!("<b>{}</b> · {}", counted(rows.len(), "sample"), inline(&some_of(ids)));
-        blocks.push(format!("{title}\n\n{}", fenced(&explainer.sample(rows[0])?)));
+    let errors = problems::errors(run);
+    if errors.is_empty() {
+        return Ok(Vec::new());
     }
-    blocks.extend(more(errors.len(), "more error"));
+    let mut blocks = vec!["### Could not be graded\n".to_owned()];
+    for error in errors.iter().take(LISTED) {
+        let samples = counted(error.rows.len(), "sample");
+        let cases = inline(&error.some_cases());
+        let example = fenced(&explainer.sample(error.rows[0])?);
+        blocks.push(format!("<b>{samples}</b>{DOT}{cases}\n\n{example}"));
+    }
+    note_unlisted(&mut blocks, errors.len(), "more error");
     Ok(blocks)
 }
 
-fn more(count: usize, noun: &str) -> Option<String> {
-    (count > LISTED).then(|| format!("And {}.\n", counted(count - LISTED, noun)))
+fn note_unlisted(blocks: &mut Vec<String>, total: usize, noun: &str) {
+    if total > LISTED {
+        blocks.push(format!("And {}.\n", counted(total - LISTED, noun)));
+    }
 }
 
 fn bullets(items: impl IntoIterator<Item = String>) -> String {
     items.into_iter().map(|item| format!("- {}\n", inline(&item))).collect()
 }
 
-fn table(title: &str, rows: impl Iterator<Item = [String; 4]>) -> String {
+fn table(title: &str, figures: impl IntoIterator<Item = Figure>) -> String {
     let mut out = format!("| {title} | Baseline | Candidate | Change |\n|:--|--:|--:|:--|\n");
-    rows.for_each(|cells| line!(out, "| {} |", cells.map(|cell| inline(cell.trim_end())).join(" | ")));
+    for figure in figures {
+        let cells = [figure.name, figure.baseline, figure.candidate, figure.change];
+        line!(out, "| {} |", cells.map(|cell| inline(cell.trim_end())).join(" | "));
+    }
     out
 }
 
 /// Text within a line, which can neither format, link nor notify anyone.
 fn inline(text: &str) -> String {
+    const WORD_JOINER: &str = "&#8288;";
     let mut out = String::new();
     for c in printable(&excerpt(text, INLINE_CHARS)).chars() {
         // GitHub finds mentions, issue numbers and addresses in the rendered text, where only a joiner breaks them.
-        let links = matches!(c, '/' if out.ends_with(':')) || matches!(c, '.' if out.ends_with("www"));
-        if links || out.ends_with(['@', '#']) {
-            out.push_str("&#8288;");
+        let begins_address = (c == '/' && out.ends_with(':')) || (c == '.' && out.ends_with("www"));
+        if begins_address || out.ends_with(['@', '#']) {
+            out.push_str(WORD_JOINER);
         }
         if r"\`*_~[]<>|&$#".contains(c) {
             out.push('\\');
@@ -156,8 +164,12 @@ fn inline(text: &str) -> String {
 
 /// Lines as they are, within a fence that is longer than any inside them.
 fn fenced(text: &str) -> String {
-    let shown: String = text.trim_end().chars().take(FENCED_CHARS).collect();
-    let cut = if shown.len() < text.trim_end().len() { "…" } else { "" };
-    let fence = "`".repeat(shown.split(|c| c != '`').map(str::len).fold(2, usize::max) + 1);
-    format!("{fence}text\n{shown}{cut}\n{fence}\n")
+    let text = text.trim_end();
+    let mut shown: String = text.chars().take(FENCED_CHARS).collect();
+    if shown.len() < text.len() {
+        shown.push('…');
+    }
+    let longest_inside = shown.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+    let fence = "`".repeat(longest_inside.max(2) + 1);
+    format!("{fence}text\n{shown}\n{fence}\n")
 }

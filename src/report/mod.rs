@@ -1,6 +1,7 @@
 //! Runs as people and CI systems read them.
 
 pub mod comparison;
+mod failure;
 pub mod findings;
 pub mod github;
 pub mod html;

@@ -1,4 +1,4 @@
-//! What went wrong in a run, chosen and worded once for JUnit, Markdown, annotations and HTML.
+//! What went wrong in a run, chosen and worded once for the terminal, JUnit, Markdown, annotations and HTML.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::text::{line, printable};
-use super::{comparison, terminal};
+use super::{comparison, failure};
 use crate::privacy::Content;
-use crate::results::{Failure, Results, Row, Status, by_case, counted};
+use crate::results::stats::Passes;
+use crate::results::{Failure, Results, Row, Status, Verdict, by_case, counted, some_of};
 use crate::store::{Record, Recording};
 
 /// Terminal text without its colours. An agent's own escapes were already made printable.
@@ -16,20 +17,47 @@ pub fn plain(text: &str) -> String {
     console::strip_ansi_codes(text).into()
 }
 
-/// The verdict in a word, and why.
-pub fn verdict(run: &Results) -> (String, Vec<String>) {
+pub fn verdict_word(run: &Results) -> &'static str {
+    match run.verdict {
+        Verdict::Pass => "PASS",
+        Verdict::Fail => "FAIL",
+        Verdict::Incomplete => "INCOMPLETE",
+        Verdict::Shard => "SHARD",
+    }
+}
+
+/// Why the run has its verdict, in one line.
+pub fn why(run: &Results) -> String {
+    match (run.verdict, run.selection.shard) {
+        (Verdict::Pass, _) => why_passed(run),
+        (Verdict::Shard, Some(shard)) => format!("shard {shard} finished, and `merge` will apply the gate"),
+        _ => run.reasons.join("; "),
+    }
+}
+
+fn why_passed(run: &Results) -> String {
+    let mut why = String::from("the gate is met");
+    if let Some(comparison) = &run.comparison {
+        why += &format!(", with no regression against {}", comparison.baseline.run_id);
+        if !comparison.ungraded.is_empty() {
+            why += &format!("; only errors, and so not compared: {}", some_of(&comparison.ungraded));
+        }
+    }
+    why
+}
+
+/// Why the run has its verdict, for a report that is read without the run's other output.
+pub fn reasons(run: &Results) -> Vec<String> {
     let mut reasons = run.reasons.clone();
     if reasons.is_empty() {
-        reasons.push(terminal::why(run));
+        reasons.push(why(run));
     }
     if !run.is_finished() && run.selection.shard.is_none() {
-        let (graded, expected) = (run.summary.passed + run.summary.failed, run.expected_case_samples);
-        reasons.push(format!(
-            "the run is not finished: {graded} of {} graded",
-            counted(expected, "sample")
-        ));
+        let graded = run.summary.passed + run.summary.failed;
+        let expected = counted(run.expected_case_samples, "sample");
+        reasons.push(format!("the run is not finished: {graded} of {expected} graded"));
     }
-    (format!("{:?}", run.verdict).to_uppercase(), reasons)
+    reasons
 }
 
 /// What happened to a case since the baseline, if there is a word for it.
@@ -47,25 +75,41 @@ pub struct Case<'a> {
     pub required: bool,
 }
 
-/// The run's cases, those that most need a look first.
-pub fn cases(run: &Results) -> Vec<Case<'_>> {
-    let cases = by_case(&run.cases).filter_map(|rows| {
+impl<'a> Case<'a> {
+    /// What stands beside the name of a failed case.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        let Passes { passed, samples } = Passes::graded(self.rows);
+        if samples > 1 {
+            notes.push(format!("failed {} of {samples}", samples - passed));
+        }
+        if self.required {
+            notes.push("required".into());
+        }
+        notes
+    }
+
+    fn samples_lost(&self) -> usize {
+        self.rows.iter().filter(|row| row.status != Status::Passed).count()
+    }
+}
+
+pub fn cases_by_id(run: &Results) -> impl Iterator<Item = Case<'_>> {
+    by_case(&run.cases).filter_map(|rows| {
         let worst = rows.iter().min_by_key(|row| row.status)?;
-        Some(Case {
-            rows,
-            worst,
-            required: run.gate.requires(&worst.id, worst.scenario()),
-        })
-    });
-    let mut cases: Vec<Case> = cases.collect();
-    cases.sort_by_cached_key(|Case { rows, worst, required }| {
-        let lost = rows.iter().filter(|row| row.status != Status::Passed).count();
-        (
-            worst.status,
-            !(*required && lost > 0),
-            change(run, &worst.id).is_empty(),
-            Reverse(lost),
-        )
+        let required = run.gate.requires(&worst.id, worst.scenario());
+        Some(Case { rows, worst, required })
+    })
+}
+
+/// The run's cases, those that most need a look first.
+pub fn cases_worst_first(run: &Results) -> Vec<Case<'_>> {
+    let mut cases: Vec<Case> = cases_by_id(run).collect();
+    cases.sort_by_cached_key(|case| {
+        let lost = case.samples_lost();
+        let breaks_the_gate = case.required && lost > 0;
+        let has_changed = !change(run, &case.worst.id).is_empty();
+        (case.worst.status, Reverse((breaks_the_gate, has_changed, lost)))
     });
     cases
 }
@@ -77,27 +121,57 @@ pub struct FailedCheck<'a> {
     pub rows: Vec<&'a Row>,
 }
 
-/// In the order of [`cases`].
+/// In the order of [`cases_worst_first`].
 pub fn failed_checks(run: &Results) -> Vec<FailedCheck<'_>> {
-    let (mut checks, mut positions) = (Vec::new(), BTreeMap::new());
-    for row in cases(run).into_iter().flat_map(|case| case.rows) {
+    let mut checks = Vec::new();
+    let mut positions = BTreeMap::new();
+    for row in cases_worst_first(run).into_iter().flat_map(|case| case.rows) {
         for failure in &row.failures {
-            let at = *positions
-                .entry((&failure.file, failure.line, &failure.check))
-                .or_insert(checks.len());
-            if at == checks.len() {
-                checks.push(FailedCheck {
-                    failure,
-                    rows: Vec::new(),
-                });
+            let place = (&failure.file, failure.line, &failure.check);
+            let position = *positions.entry(place).or_insert(checks.len());
+            if position == checks.len() {
+                let rows = Vec::new();
+                checks.push(FailedCheck { failure, rows });
             }
             // A suite's own check can fail on several turns of one sample.
-            if checks[at].rows.last().is_none_or(|last| last.key() != row.key()) {
-                checks[at].rows.push(row);
+            let rows = &mut checks[position].rows;
+            if rows.last().is_none_or(|last| last.key() != row.key()) {
+                rows.push(row);
             }
         }
     }
     checks
+}
+
+/// An error, and the samples that it hit.
+pub struct SharedError<'a> {
+    pub message: &'a str,
+    pub rows: Vec<&'a Row>,
+}
+
+impl SharedError<'_> {
+    /// The first few of the cases that it hit.
+    pub fn some_cases(&self) -> String {
+        let mut ids: Vec<&str> = self.rows.iter().map(|row| row.id.as_str()).collect();
+        ids.dedup();
+        some_of(ids)
+    }
+}
+
+/// The commonest first.
+pub fn errors(run: &Results) -> Vec<SharedError<'_>> {
+    let mut rows_by_message: BTreeMap<&str, Vec<&Row>> = BTreeMap::new();
+    for row in run.cases.iter().chain(&run.extra_samples) {
+        if let Some(error) = &row.error {
+            rows_by_message.entry(&error.message).or_default().push(row);
+        }
+    }
+    let mut errors: Vec<SharedError> = rows_by_message
+        .into_iter()
+        .map(|(message, rows)| SharedError { message, rows })
+        .collect();
+    errors.sort_by_key(|error| Reverse(error.rows.len()));
+    errors
 }
 
 /// Explains samples to other systems, with only as much of the conversation as `content` allows.
@@ -108,10 +182,9 @@ pub struct Explainer {
 
 impl Explainer {
     pub fn new(run: &Results, content: Content) -> Result<Self> {
-        let recording = if content == Content::Withheld {
-            None
-        } else {
-            Recording::of(run)?
+        let recording = match content {
+            Content::Withheld => None,
+            Content::Exported | Content::Shown => Recording::of(run)?,
         };
         Ok(Self { recording, content })
     }
@@ -119,38 +192,35 @@ impl Explainer {
     /// The sample's failed checks and its error, as the terminal words them.
     pub fn sample(&mut self, row: &Row) -> Result<String> {
         let record = self.record(row)?;
-        let mut out = self.checks(row, record.as_ref(), |_| true);
+        let mut out = String::new();
+        for check in failure::all_of(row, record.as_ref()) {
+            check.render(&mut out, self.content);
+        }
         if let Some(error) = &row.error {
             line!(out, "  error: {}", printable(&error.message));
-            record
-                .iter()
-                .filter_map(Record::fault)
-                .for_each(|fault| terminal::fault_detail(&mut out, &fault.detail, self.content));
+            if let Some(fault) = record.as_ref().and_then(Record::fault) {
+                failure::fault_detail(&mut out, &fault.detail, self.content);
+            }
         }
         Ok(plain(&out))
     }
 
-    pub fn check(&mut self, row: &Row, failure: &Failure) -> Result<String> {
+    /// One of the sample's failed checks.
+    pub fn check(&mut self, row: &Row, wanted: &Failure) -> Result<String> {
         let record = self.record(row)?;
-        Ok(plain(&self.checks(row, record.as_ref(), |other| other == failure)))
-    }
-
-    fn checks(&self, row: &Row, record: Option<&Record>, wanted: impl Fn(&Failure) -> bool) -> String {
         let mut out = String::new();
-        for (at, failure) in row.failures.iter().enumerate().filter(|(_, failure)| wanted(failure)) {
-            terminal::failed_check(
-                &mut out,
-                failure,
-                record.and_then(|record| record.misses.get(at)),
-                self.content,
-            );
+        for check in failure::all_of(row, record.as_ref()) {
+            if check.failure == wanted {
+                check.render(&mut out, self.content);
+            }
         }
-        out
+        Ok(plain(&out))
     }
 
     fn record(&mut self, row: &Row) -> Result<Option<Record>> {
-        self.recording
-            .as_mut()
-            .map_or(Ok(None), |recording| recording.get(&row.id, row.sample))
+        match &mut self.recording {
+            Some(recording) => recording.get(&row.id, row.sample),
+            None => Ok(None),
+        }
     }
 }

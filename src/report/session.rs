@@ -4,120 +4,112 @@ use std::time::Duration;
 
 use console::style;
 
-use super::terminal::{failed_check, fault_detail};
-use super::text::{duration, grouped, joined, line, mark, printable, quote};
+use super::failure::{self, fault_detail};
+use super::text::{DOT, duration, joined, line, mark, printable, quote, tokens};
 use super::waterfall;
-use crate::conversation::{CallStatus, Event, Speech, ToolCall, Turn};
+use crate::conversation::{CallStatus, Event, Speech, ToolCall, Turn, Usage};
 use crate::privacy::{self, Content};
-use crate::results::{Row, counted};
+use crate::results::{Row, Status, counted};
 use crate::store::Record;
 use crate::trace::Tree;
 
-/// Each step of a turn as a label and its text, not yet masked.
-pub fn timeline(turn: &Turn) -> Vec<(&'static str, String)> {
-    let mut steps = vec![("user", turn.input.shown().to_owned())];
-    let spoken = |Speech { author, text }: &Speech| {
-        author
-            .as_ref()
-            .map_or_else(|| text.clone(), |author| format!("[{author}] {text}"))
-    };
-    let call_label = |call: &ToolCall| match call.status {
-        CallStatus::Made => "call",
-        CallStatus::AwaitingApproval => "waiting",
-        CallStatus::Rejected => "rejected",
-    };
+/// One thing that happened in a turn.
+pub struct Step {
+    pub label: &'static str,
+    /// Not yet masked.
+    pub text: String,
+}
+
+pub fn timeline(turn: &Turn) -> Vec<Step> {
+    let mut steps = Vec::new();
+    let mut add = |label: &'static str, text: String| steps.push(Step { label, text });
+    add("user", turn.input.shown().to_owned());
     for event in &turn.events {
-        steps.push(match event {
-            Event::User(text) => ("user", text.clone()),
-            Event::Thought(speech) => ("thought", spoken(speech)),
-            Event::Remark(speech) => ("remark", spoken(speech)),
-            Event::Answer(speech) => ("answer", spoken(speech)),
-            Event::Call(call) | Event::Resumed(call) => (call_label(call), call.to_string()),
-            Event::Handoff { from, to } => ("hand-off", format!("{} → {to}", from.as_deref().unwrap_or("?"))),
-        });
-        if let Event::Call(ToolCall {
-            result: Some(result), ..
-        })
-        | Event::Resumed(ToolCall {
-            result: Some(result), ..
-        }) = event
-        {
-            steps.push(("result", result.to_string()));
+        match event {
+            Event::User(text) => add("user", text.clone()),
+            Event::Thought(speech) => add("thought", spoken(speech)),
+            Event::Remark(speech) => add("remark", spoken(speech)),
+            Event::Answer(speech) => add("answer", spoken(speech)),
+            Event::Call(call) | Event::Resumed(call) => {
+                add(call_label(call), call.to_string());
+                if let Some(result) = &call.result {
+                    add("result", result.to_string());
+                }
+            }
+            Event::Handoff { from, to } => add("hand-off", format!("{} → {to}", from.as_deref().unwrap_or("?"))),
         }
     }
     steps
 }
 
+fn spoken(speech: &Speech) -> String {
+    match &speech.author {
+        Some(author) => format!("[{author}] {}", speech.text),
+        None => speech.text.clone(),
+    }
+}
+
+fn call_label(call: &ToolCall) -> &'static str {
+    match call.status {
+        CallStatus::Made => "call",
+        CallStatus::AwaitingApproval => "waiting",
+        CallStatus::Rejected => "rejected",
+    }
+}
+
+/// `1.2 s · 340 tokens · 2 attempts`
+pub fn sample_costs(row: &Row) -> String {
+    let mut parts = vec![costs(Duration::from_millis(row.duration_ms), row.usage)];
+    if row.attempts > 1 {
+        parts.push(counted(row.attempts as usize, "attempt"));
+    }
+    parts.join(DOT)
+}
+
+pub fn turn_costs(turn: &Turn) -> String {
+    costs(turn.duration(), turn.usage)
+}
+
+fn costs(time: Duration, usage: Usage) -> String {
+    joined([Some(duration(time)), usage.total_tokens.map(tokens)])
+}
+
 /// `record` is `None` when the run's journal is not at hand.
 pub fn render(out: &mut String, row: &Row, record: Option<&Record>) {
-    let tokens = |total: Option<u64>| total.map(|total| format!("{} tokens", grouped(total)));
-    let attempts = (row.attempts > 1).then(|| counted(row.attempts as usize, "attempt"));
-    let about = joined([
-        Some(format!("sample {}", row.sample)),
-        Some(duration(Duration::from_millis(row.duration_ms))),
-        tokens(row.usage.total_tokens),
-        attempts,
-    ]);
-    line!(
-        out,
-        "{} {} {}",
-        mark(row.status),
-        style(printable(&row.id)).bold(),
-        style(about).dim()
-    );
+    let about = style(format!("sample {}{DOT}{}", row.sample, sample_costs(row))).dim();
+    line!(out, "{} {} {about}", mark(row.status), style(printable(&row.id)).bold());
 
-    let failures_where = |out: &mut String, belongs: &dyn Fn(Option<u32>) -> bool| {
-        for (at, failure) in row
-            .failures
-            .iter()
-            .enumerate()
-            .filter(|(_, failure)| belongs(failure.turn))
-        {
-            out.push_str(&mark(row.status).to_string());
-            failed_check(
-                out,
-                failure,
-                record.and_then(|record| record.misses.get(at)),
-                Content::Shown,
-            );
+    // Each failed check follows its turn. Those that are left are about the whole conversation.
+    let mut checks: Vec<_> = failure::all_of(row, record).collect();
+    let turns = record.iter().flat_map(|record| record.conversation.all_turns());
+    for (turn, number) in turns.zip(1..) {
+        let title = format!("Turn {number}{DOT}{}", turn_costs(turn));
+        line!(out, "\n{}", style(title).underlined());
+        for step in timeline(turn) {
+            quote(out, step.label, &privacy::mask(&step.text));
         }
-    };
-    let turns: Vec<&Turn> = record
-        .iter()
-        .flat_map(|record| record.conversation.all_turns())
-        .collect();
-    for (turn, number) in turns.iter().zip(1..) {
-        line!(
-            out,
-            "\n{}",
-            style(joined([
-                Some(format!("Turn {number}")),
-                Some(duration(turn.duration())),
-                tokens(turn.usage.total_tokens)
-            ]))
-            .underlined()
-        );
-        timeline(turn)
-            .iter()
-            .for_each(|(label, text)| quote(out, label, &privacy::mask(text)));
-        failures_where(out, &|turn| turn == Some(number));
+        for check in checks.extract_if(.., |check| check.failure.turn == Some(number)) {
+            failed_check(out, row, &check);
+        }
         if !turn.spans.is_empty() {
             line!(out);
             waterfall::render(out, &Tree::new(&turn.spans));
         }
     }
-    failures_where(out, &|turn| turn.is_none_or(|turn| turn as usize > turns.len()));
+    for check in checks {
+        failed_check(out, row, &check);
+    }
+
     if let Some(error) = &row.error {
-        line!(
-            out,
-            "{}  {}",
-            mark(crate::results::Status::Error),
-            printable(&error.message)
-        );
-        record
-            .and_then(Record::fault)
-            .into_iter()
-            .for_each(|fault| fault_detail(out, &fault.detail, Content::Shown));
+        line!(out, "{}  {}", mark(Status::Error), printable(&error.message));
+        if let Some(fault) = record.and_then(Record::fault) {
+            fault_detail(out, &fault.detail, Content::Shown);
+        }
     }
     line!(out);
+}
+
+fn failed_check(out: &mut String, row: &Row, check: &failure::Explained) {
+    out.push_str(&mark(row.status).to_string());
+    check.render(out, Content::Shown);
 }

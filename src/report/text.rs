@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use console::style;
 
-use crate::results::Status;
+use crate::results::{Status, counted};
 
 /// Appends a line to a `String`, which cannot fail.
 macro_rules! line {
@@ -17,39 +17,39 @@ macro_rules! line {
 }
 pub(crate) use line;
 
+/// What stands between the parts of a line.
+pub const DOT: &str = " · ";
+
 /// `text` on one line, with nothing in it that a terminal or a CI runner would obey.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_control = |c: char| {
-        c.is_control() && c != '\t'
-            || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}')
-    };
     // GitHub and Azure act on `##[error]` and `##vso[...]` anywhere in a line.
     if !text.contains(is_control) && !text.contains("##") {
         return text.into();
     }
-    let escaped: String = text
-        .chars()
-        .map(|c| {
-            if is_control(c) {
-                c.escape_default().to_string()
-            } else {
-                c.to_string()
-            }
-        })
-        .collect();
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if is_control(c) {
+            escaped.extend(c.escape_default());
+        } else {
+            escaped.push(c);
+        }
+    }
     escaped.replace("##[", "#\\#[").replace("##vso[", "#\\#vso[").into()
 }
 
+fn is_control(c: char) -> bool {
+    let reorders_text = matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
+    let breaks_line = matches!(c, '\u{2028}' | '\u{2029}');
+    (c.is_control() && c != '\t') || reorders_text || breaks_line
+}
+
 /// Text of any length behind a label. Each line begins with a rule, so that none can pass for a line of ours.
-pub fn quote(out: &mut String, label: &str, text: &str) {
+pub fn quote(out: &mut String, mut label: &str, text: &str) {
     const WIDTH: usize = 12;
-    for (at, text) in text.trim_end().split('\n').enumerate() {
-        line!(
-            out,
-            "{} {}",
-            style(format!("{:>WIDTH$} │", if at == 0 { label } else { "" })).dim(),
-            printable(text.trim_end_matches('\r'))
-        );
+    for text in text.trim_end().split('\n') {
+        let margin = style(format!("{label:>WIDTH$} │")).dim();
+        line!(out, "{margin} {}", printable(text.trim_end_matches('\r')));
+        label = "";
     }
 }
 
@@ -57,6 +57,14 @@ pub fn quote(out: &mut String, label: &str, text: &str) {
 pub fn fact(out: &mut String, label: &str, value: &str) {
     if !value.is_empty() {
         line!(out, "{} {value}", style(format!("{label:<11}")).bold());
+    }
+}
+
+/// Several lines of a summary under one label.
+pub fn facts(out: &mut String, mut label: &str, values: impl IntoIterator<Item = String>) {
+    for value in values {
+        fact(out, label, &value);
+        label = "";
     }
 }
 
@@ -80,6 +88,20 @@ pub fn duration(duration: Duration) -> String {
     }
 }
 
+pub fn milliseconds(count: u64) -> String {
+    duration(Duration::from_millis(count))
+}
+
+/// `1,204 tokens`
+pub fn tokens(count: u64) -> String {
+    format!("{} tokens", grouped(count))
+}
+
+/// `3 model calls`
+pub fn model_calls(count: u64) -> String {
+    counted(count as usize, "model call")
+}
+
 /// `12,345`
 pub fn grouped(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
@@ -97,5 +119,5 @@ pub fn money(amount: f64) -> String {
 
 /// The parts that there are, with a dot between each two.
 pub fn joined(parts: impl IntoIterator<Item = Option<String>>) -> String {
-    parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+    parts.into_iter().flatten().collect::<Vec<_>>().join(DOT)
 }

@@ -83,7 +83,7 @@ impl<'a> Page<'a> {
 
     pub fn write(mut self, out: &mut dyn Write) -> io::Result<()> {
         // A run id holds nothing that HTML would obey.
-        let title = format!("{} {}", problems::verdict(self.run).0, self.run.run_id);
+        let title = format!("{} {}", problems::verdict_word(self.run), self.run.run_id);
         let page = PAGE
             .replace("{{nonce}}", &uuid::Uuid::new_v4().simple().to_string())
             .replace("{{title}}", &title);
@@ -113,7 +113,7 @@ impl<'a> Page<'a> {
         let mut extra = by_id(&self.run.extra_samples);
         let mut earlier = by_id(self.baseline.map_or(&[], |baseline| &baseline.cases));
         let mut cases = Vec::new();
-        for case in problems::cases(self.run) {
+        for case in problems::cases_worst_first(self.run) {
             let [extra, earlier] =
                 [&mut extra, &mut earlier].map(|rows| rows.remove(&*case.worst.id).unwrap_or_default());
             let why = case.worst.failures.first().map(|failure| &failure.message);

@@ -69,7 +69,7 @@ struct Problem {
 
 impl<'a> Overview<'a> {
     pub fn of(run: &'a Results, baseline: Option<&'a Results>) -> Self {
-        let (word, reasons) = problems::verdict(run);
+        let (word, reasons) = (problems::verdict_word(run).into(), problems::reasons(run));
         let (problems, more_problems) = listed_problems(run);
         Self {
             verdict: run.verdict,
@@ -258,9 +258,9 @@ fn listed_problems(run: &Results) -> (Vec<Problem>, usize) {
             check.rows.len(),
         )
     });
-    let errors = terminal::errors(run)
+    let errors = problems::errors(run)
         .into_iter()
-        .map(|(message, rows)| (Status::Error, message, None, rows.len()));
+        .map(|error| (Status::Error, error.message, None, error.rows.len()));
     let mut all: Vec<_> = checks.chain(errors).collect();
     all.sort_by_key(|(.., samples)| std::cmp::Reverse(*samples));
     let more = all.len().saturating_sub(LISTED_PROBLEMS);

@@ -1,15 +1,13 @@
 //! One sample as the page shows it: masked, printable, and cut to a size that a page can hold.
 
-use std::time::Duration;
-
 use serde::Serialize;
 
 use crate::conversation::{SpanKind, Turn};
 use crate::privacy;
-use crate::report::session::timeline;
-use crate::report::text::{duration, grouped, joined, printable};
+use crate::report::session::{self, timeline};
+use crate::report::text::{duration, grouped, printable};
 use crate::report::waterfall::{facts, name_of};
-use crate::results::{Row, Status, counted, percent};
+use crate::results::{Row, Status, percent};
 use crate::store::Record;
 use crate::trace::Tree;
 
@@ -79,14 +77,10 @@ impl<'a> Sample<'a> {
         let checks = checks.collect();
         let detail = record.and_then(Record::fault).map_or("", |fault| &fault.detail);
         let has_failed = |score: &str| row.failures.iter().any(|failure| failure.score == score);
-        let attempts = (row.attempts > 1).then(|| counted(row.attempts as usize, "attempt"));
         Self {
             number: row.sample,
             status: row.status,
-            about: joined([
-                Some(spent(Duration::from_millis(row.duration_ms), row.usage.total_tokens)),
-                attempts,
-            ]),
+            about: session::sample_costs(row),
             scores: row
                 .scores
                 .iter()
@@ -108,18 +102,11 @@ impl<'a> Sample<'a> {
     }
 }
 
-fn spent(time: Duration, tokens: Option<u64>) -> String {
-    joined([
-        Some(duration(time)),
-        tokens.map(|tokens| format!("{} tokens", grouped(tokens))),
-    ])
-}
-
 fn exchange(room: &mut Room, turn: &Turn) -> Exchange {
     let tree = Tree::new(&turn.spans);
     let (start, end) = tree.extent();
     let thousandths = |ns: u64| (ns as f64 / (end - start).max(1) as f64 * 1000.0) as u16;
-    let steps = room.list(timeline(turn), |room, (label, text)| (label, room.text(&text)));
+    let steps = room.list(timeline(turn), |room, step| (step.label, room.text(&step.text)));
     let spans = room.list(&tree.nodes, |room, node| {
         let span = node.span;
         let [offset, length] = [span.start_ns - start, span.end_ns.saturating_sub(span.start_ns)].map(thousandths);
@@ -136,12 +123,12 @@ fn exchange(room: &mut Room, turn: &Turn) -> Exchange {
     });
     let facts = if spans.is_empty() { Vec::new() } else { facts(&tree) };
     Exchange {
-        about: spent(turn.duration(), turn.usage.total_tokens),
+        about: session::turn_costs(turn),
         steps,
         spans,
         facts: facts
             .into_iter()
-            .map(|(label, text)| (label, room.masked(&text)))
+            .map(|fact| (fact.label, room.masked(&fact.text)))
             .collect(),
     }
 }
