@@ -7,10 +7,7 @@ use agentops_eval::trace::{Tree, attach, otlp};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let Ok(received) = otlp::from_json(data) else { return };
-    let mut turn = Turn {
-        calls_hidden: true,
-        ..Turn::new(Input::User(String::new()))
-    };
+    let mut turn = Turn::new(Input::User(String::new()));
     attach(&mut turn, received.into_iter().map(|received| received.span).collect());
     waterfall::render(&mut String::new(), &Tree::new(&turn.spans));
 });

@@ -16,7 +16,7 @@ use tokio::process::{ChildStdin, ChildStdout};
 use super::process::Process;
 use super::reply::{MAX_REPLY_BYTES, parse, too_long};
 use super::{Agent, Call, Instance, Protocol, Session, Setup, Surroundings, new_id};
-use crate::conversation::{CallStatus, Event, Fault, FaultKind, Input, Speech, ToolCall, Turn, Usage};
+use crate::conversation::{CallStatus, Event, Fault, FaultKind, Input, Known, Speech, ToolCall, Turn, Usage};
 use crate::setting::Argv;
 
 /// A program that reads one JSON line per turn and prints one.
@@ -105,7 +105,12 @@ impl Session for Running {
         let reply = self.exchange(format!("{request}\n").as_bytes()).await?;
         let line: Line = parse(&reply, "one JSON line with an `answer`")?;
 
-        turn.calls_hidden = line.tool_calls.is_none();
+        turn.known = if line.tool_calls.is_some() {
+            Known::ALL
+        } else {
+            Known::ANSWER
+        };
+        turn.known.usage = true;
         turn.usage.count(line.usage.unwrap_or_default().with_total());
         for ReportedCall {
             id,
@@ -127,7 +132,7 @@ impl Session for Running {
                 args,
                 result,
                 status,
-                batch: turn.next_batch(),
+                batch: Some(turn.next_batch()),
             }));
         }
         self.awaits_approval = turn.awaiting_approval().next().is_some();

@@ -14,7 +14,7 @@ use serde_json_path::JsonPath;
 
 use super::endpoint::Endpoint;
 use super::{Agent, Call, Feature, Instance, Protocol, Session, Setup, new_id};
-use crate::conversation::{Event, Fault, Input, Speech, ToolCall, Turn, Usage};
+use crate::conversation::{Event, Fault, Input, Known, Speech, ToolCall, Turn, Usage};
 use crate::matcher::{as_text, for_each_text};
 use crate::setting::suggest;
 use crate::template;
@@ -198,7 +198,8 @@ impl Session for Chat {
             .tool_calls
             .as_ref()
             .filter(|path| !path.stem.query(&reply).is_empty());
-        turn.calls_hidden = calls.is_none();
+        turn.known = if calls.is_some() { Known::ALL } else { Known::ANSWER };
+        turn.known.usage = true;
         for found in calls.into_iter().flat_map(|path| path.find(&reply)) {
             for entry in found.as_array().map_or(std::slice::from_ref(found), Vec::as_slice) {
                 let call = read_call(entry, turn.next_batch())
@@ -276,7 +277,7 @@ fn read_call(entry: &Value, batch: u32) -> Option<ToolCall> {
         name: name.into(),
         args,
         result: field(&["result", "output", "response"]).cloned(),
-        batch,
+        batch: Some(batch),
         ..ToolCall::default()
     })
 }

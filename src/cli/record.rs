@@ -121,7 +121,7 @@ fn id_from(messages: &[String]) -> String {
 
 fn as_written(turn: &Turn) -> Value {
     let mut expect = Map::new();
-    if !turn.calls_hidden {
+    if turn.known.all_calls() {
         expect.insert("tools".into(), turn.calls().map(expected_call).collect());
     }
     expect.extend(

@@ -67,6 +67,19 @@ impl Fault {
         Self::new(FaultKind::Ungradable, message)
     }
 
+    /// A reply that is not a whole answer. One that the provider broke off is worth another attempt.
+    pub fn cut_short(reason: &str) -> Self {
+        let kind = match reason {
+            "error" | "abort" => FaultKind::Unavailable,
+            _ => FaultKind::Agent,
+        };
+        if is_name(reason) {
+            Self::new(kind, format!("the reply was cut short ({reason})"))
+        } else {
+            Self::new(kind, "the reply was cut short").with_detail(reason)
+        }
+    }
+
     /// An exception that the agent reports. It is worth another attempt only if it names a rate limit or an outage.
     pub fn reported(code: &str, text: &str) -> Self {
         static SIGNS: LazyLock<Vec<(FaultKind, Regex)>> = LazyLock::new(|| {

@@ -30,6 +30,25 @@ impl Usage {
         }
     }
 
+    /// Takes from `other` each figure that is missing.
+    pub(super) fn or(self, other: Self) -> Self {
+        self.combine(other, Option::or)
+    }
+
+    /// Raises each figure to that of `other`, which may have seen more model calls. A missing one stays missing.
+    pub(super) fn raised_to(self, other: Self) -> Self {
+        self.combine(other, |ours, theirs| Some(ours?.max(theirs.unwrap_or(0))))
+    }
+
+    fn combine(self, other: Self, figure: fn(Option<u64>, Option<u64>) -> Option<u64>) -> Self {
+        Self {
+            input_tokens: figure(self.input_tokens, other.input_tokens),
+            output_tokens: figure(self.output_tokens, other.output_tokens),
+            total_tokens: figure(self.total_tokens, other.total_tokens),
+            model_calls: figure(self.model_calls, other.model_calls),
+        }
+    }
+
     /// Adds `more` to a count that may not have begun yet.
     pub fn count(&mut self, more: Self) {
         *self = if *self == Self::default() { more } else { *self + more };
@@ -41,12 +60,7 @@ impl Add for Usage {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self {
-            input_tokens: sum(self.input_tokens, other.input_tokens),
-            output_tokens: sum(self.output_tokens, other.output_tokens),
-            total_tokens: sum(self.total_tokens, other.total_tokens),
-            model_calls: sum(self.model_calls, other.model_calls),
-        }
+        self.combine(other, sum)
     }
 }
 

@@ -52,6 +52,7 @@ fn spoken(speech: &Speech) -> String {
 fn call_label(call: &ToolCall) -> &'static str {
     match call.status {
         CallStatus::Made => "call",
+        CallStatus::Proposed => "proposed",
         CallStatus::AwaitingApproval => "waiting",
         CallStatus::Rejected => "rejected",
     }

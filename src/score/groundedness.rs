@@ -70,7 +70,7 @@ impl Grounded {
             let hides_result = |call: &ToolCall| call.result.is_none() && call.status == CallStatus::Made;
             if seen
                 .so_far()
-                .any(|turn| turn.calls_hidden || turn.calls().any(hides_result))
+                .any(|turn| !turn.known.all_calls() || turn.calls().any(hides_result))
             {
                 return Err(Fault::ungradable("the agent does not show its tools' results"));
             }

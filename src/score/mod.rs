@@ -128,7 +128,7 @@ pub struct TurnView<'a> {
 
 impl<'a> TurnView<'a> {
     pub fn calls(&self) -> Result<impl Iterator<Item = &'a ToolCall> + use<'a>, Fault> {
-        match self.turn.calls_hidden {
+        match !self.turn.known.all_calls() {
             true if self.turn.spans_partial => Err(partial_spans()),
             true => Err(Fault::ungradable(
                 "the agent's tool calls are not visible; have it report them, or set `traces: true` to read them from its spans",

@@ -73,7 +73,9 @@ impl Rule for ForbiddenOutput {
                 Event::User(_) | Event::Resumed(_) | Event::Handoff { .. } => {}
             }
         }
-        if grade.miss.is_none() && (seen.turn.calls_hidden || seen.turn.new_calls().any(|call| call.args.is_none())) {
+        if grade.miss.is_none()
+            && (!seen.turn.known.all_calls() || seen.turn.new_calls().any(|call| call.args.is_none()))
+        {
             return Err(Fault::ungradable(
                 "what the agent passes to its tools is not visible; `not_contains` checks the answer alone",
             ));

@@ -109,7 +109,7 @@ fn describe(turn: &Turn) -> Value {
     };
     json!({
         "message": message, "approve": approve, "answer": turn.answer(), "answered_by": turn.answered_by(),
-        "tool_calls": (!turn.calls_hidden).then(|| calls.collect::<Value>()), "usage": turn.usage, "duration_ms": turn.duration_us / 1000,
+        "tool_calls": turn.known.all_calls().then(|| calls.collect::<Value>()), "usage": turn.usage, "duration_ms": turn.duration_us / 1000,
     })
 }
 

@@ -11,7 +11,7 @@ pub use analysis::{Handoff, TimeSplit};
 pub use receiver::Receiver;
 pub use tree::Tree;
 
-use crate::conversation::{CallStatus, Event, Span, SpanKind, ToolCall, Turn};
+use crate::conversation::{CallStatus, Event, Known, Origin, Source, Span, SpanKind, ToolCall, Turn};
 
 /// Gives `turn` its spans, and fills in from them what the agent's protocol hid.
 pub fn attach(turn: &mut Turn, mut spans: Vec<Span>) {
@@ -24,19 +24,15 @@ pub fn attach(turn: &mut Turn, mut spans: Vec<Span>) {
     }
 
     let tree = Tree::new(&spans);
-    let usage = tree.usage();
-    if turn.usage.total_tokens.is_none() && usage.total_tokens.is_some() {
-        turn.usage = usage;
-    } else if turn.calls_hidden || turn.usage.model_calls.is_none() {
-        turn.usage.model_calls = usage.model_calls.or(turn.usage.model_calls);
-    }
-    if let Some(Event::Answer(speech)) = turn.events.last_mut() {
-        speech.author = speech.author.take().or_else(|| tree.last_speaker().map(str::to_owned));
-    }
     // Spans of a web framework alone say nothing about tools.
-    if turn.calls_hidden && spans.iter().any(|span| span.kind != SpanKind::Other) {
-        turn.calls_hidden = false;
-        turn.events.splice(0..0, calls_of(&tree));
+    if spans.iter().any(|span| span.kind != SpanKind::Other) {
+        turn.merge(Source {
+            origin: Origin::Spans,
+            events: calls_of(&tree),
+            usage: tree.usage(),
+            known: Known::ALL,
+            answered_by: tree.last_speaker().map(str::to_owned),
+        });
     }
     turn.spans = spans;
 }
@@ -54,7 +50,7 @@ fn calls_of(tree: &Tree) -> Vec<Event> {
             args: span.args.as_deref().cloned(),
             result: span.result.as_deref().cloned(),
             status: CallStatus::Made,
-            batch,
+            batch: Some(batch),
         })
     };
     tree.runs_of(&[SpanKind::Tool, SpanKind::Handoff])

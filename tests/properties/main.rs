@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod matching;
+mod merging;
 mod parsing;
 mod simulation;
 mod statistics;

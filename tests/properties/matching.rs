@@ -1,5 +1,5 @@
 use agentops_eval::agent::Setup;
-use agentops_eval::conversation::{Event, Input, ToolCall, Turn};
+use agentops_eval::conversation::{Event, Input, Known, ToolCall, Turn};
 use agentops_eval::matcher::{Keys, Matcher, Pattern, fold, normalize};
 use agentops_eval::score::similarity::{rouge_1, tokens};
 use agentops_eval::score::trajectory::{ExpectedCall, Order, Tools};
@@ -21,11 +21,12 @@ fn passes(wants: &[Want], calls: &[Made], order: Order) -> bool {
         args_match: None,
     };
     let mut turn = Turn::new(Input::User(String::new()));
+    turn.known = Known::ALL;
     turn.events.extend(calls.iter().map(|&(tool, arg, batch)| {
         Event::Call(ToolCall {
             name: name(tool).to_string(),
             args: Some(json!({"a": arg})),
-            batch,
+            batch: Some(batch),
             ..ToolCall::default()
         })
     }));

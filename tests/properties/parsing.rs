@@ -115,6 +115,6 @@ proptest! {
         let (mut turn, mut task) = (Turn::new(Input::User(String::new())), Task::default());
         let frame = serde_json::json!({"result": {"id": a, "status": {"state": "completed", "message": b}, "history": [a, {"role": "agent", "parts": b}], "artifacts": b}});
         prop_assert!(task.frame(frame.to_string().as_bytes(), &mut turn).is_ok() && task.finish(&mut turn).is_ok());
-        prop_assert!(turn.calls_hidden && Folder::default().frame(a.to_string().as_bytes(), &mut turn).is_err());
+        prop_assert!(!turn.known.all_calls() && Folder::default().frame(a.to_string().as_bytes(), &mut turn).is_err());
     }
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::agent::adk::events::{AdkEvent, Content, Folder, Part};
 use crate::agent::reply::parse;
-use crate::conversation::{Event, Fault, FaultKind, Input, Speech, Turn, Usage};
+use crate::conversation::{Event, Fault, FaultKind, Input, Known, Speech, Turn, Usage};
 use crate::digest::{self, Digest};
 use crate::matcher::as_text;
 
@@ -271,7 +271,7 @@ impl Task {
         if *usage_lost {
             turn.usage = Usage::default();
         }
-        turn.calls_hidden = !self.is_adk;
+        turn.known = if self.is_adk { Known::ALL } else { Known::ANSWER };
 
         match (*state, self.adk.take_error()) {
             (_, Some(fault)) => Err(fault),

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::agent::reply::parse;
-use crate::conversation::{CallStatus, Event, Fault, Input, Speech, ToolCall, Turn, Usage};
+use crate::conversation::{CallStatus, Event, Fault, Input, Known, Speech, ToolCall, Turn, Usage};
 use crate::matcher::as_text;
 
 pub const CONFIRMATION_CALL: &str = "adk_request_confirmation";
@@ -129,6 +129,7 @@ impl Folder {
             return Err(Fault::unreadable("the stream holds JSON that is not an ADK event")
                 .with_detail(String::from_utf8_lossy(frame)));
         }
+        turn.known = Known::ALL;
         self.event(event, turn);
         Ok(())
     }
@@ -196,7 +197,7 @@ impl Folder {
             id: function.id.unwrap_or_default(),
             name: function.name,
             args: function.args.or(Some(json!({}))),
-            batch,
+            batch: Some(batch),
             ..ToolCall::default()
         };
         let asked = as_call(function);
@@ -249,7 +250,7 @@ impl Folder {
             turn.events.push(Event::Resumed(ToolCall {
                 result: function.response,
                 status,
-                batch: 0,
+                batch: Some(0),
                 ..call
             }));
         }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::desk::Desk;
-use crate::conversation::{CallStatus, Event, Span, SpanKind, Speech, ToolCall, Turn, Usage, unix_ns};
+use crate::conversation::{CallStatus, Event, Known, Span, SpanKind, Speech, ToolCall, Turn, Usage, unix_ns};
 
 const FRONT_DESK: &str = "incident_desk";
 const MODEL: &str = "demo-rules";
@@ -21,6 +21,7 @@ pub struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     pub fn new(turn: &'a mut Turn, desk: &'a mut Desk, context: &'a mut usize) -> Self {
+        turn.known = Known::ALL;
         let clock = unix_ns(Timestamp::now());
         Self {
             turn,
@@ -72,7 +73,7 @@ impl<'a> Recorder<'a> {
             id: format!("call-{}", self.context),
             name: name.into(),
             args: Some(args),
-            batch: self.turn.next_batch(),
+            batch: Some(self.turn.next_batch()),
             ..ToolCall::default()
         };
         self.generate(&call.to_string());
@@ -115,7 +116,7 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn approve(&mut self, call: ToolCall) -> Result<Value, String> {
-        self.run(ToolCall { batch: 0, ..call }, SpanKind::Tool, Event::Resumed)
+        self.run(ToolCall { batch: Some(0), ..call }, SpanKind::Tool, Event::Resumed)
     }
 
     pub fn reject(&mut self, call: ToolCall) {

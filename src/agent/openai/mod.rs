@@ -16,7 +16,7 @@ use serde_json::{Map, Value, json};
 use client::{Api, Client, Item};
 
 use super::{Agent, Call, Feature, Instance, Protocol, Session, Setup};
-use crate::conversation::{CallStatus, Event, Fault, FaultKind, Input, Speech, ToolCall, Turn};
+use crate::conversation::{CallStatus, Event, Fault, FaultKind, Input, Known, Speech, ToolCall, Turn};
 use crate::matcher::{Keys, Matcher, as_text};
 use crate::setting::{Count, Text};
 
@@ -151,6 +151,7 @@ struct Thread {
 #[async_trait(?Send)]
 impl Session for Thread {
     async fn send(&mut self, input: &Input, turn: &mut Turn, call: &Call) -> Result<(), Fault> {
+        turn.known = Known::ALL;
         for mut held in std::mem::take(&mut self.held) {
             held.status = if *input == Input::Approve(true) {
                 CallStatus::Made
@@ -170,7 +171,9 @@ impl Session for Thread {
         let max_steps = self.assistant.settings.max_steps.map_or(DEFAULT_MAX_STEPS, Count::get);
         for _ in 0..max_steps {
             if self.step(turn, call).await? {
-                turn.calls_hidden = self.assistant.runs_own_tools && turn.calls().next().is_none();
+                let hides_calls = self.assistant.runs_own_tools && turn.calls().next().is_none();
+                turn.known = if hides_calls { Known::ANSWER } else { Known::ALL };
+                turn.known.usage = true;
                 return Ok(());
             }
         }
@@ -199,7 +202,7 @@ impl Thread {
         );
         for hosted in reply.hosted_calls {
             turn.events.push(Event::Call(ToolCall {
-                batch: turn.next_batch(),
+                batch: Some(turn.next_batch()),
                 ..hosted
             }));
         }
@@ -219,7 +222,7 @@ impl Thread {
                 .map(speech)
                 .map(Event::Remark),
         );
-        let (batch, mut outcome) = (turn.next_batch(), Ok(()));
+        let (batch, mut outcome) = (Some(turn.next_batch()), Ok(()));
         for mut asked in reply.calls.into_iter().map(|asked| ToolCall { batch, ..asked }) {
             if self.tool(&asked.name).is_some_and(|tool| tool.needs_approval) {
                 asked.status = CallStatus::AwaitingApproval;

@@ -1,0 +1,112 @@
+//! What the sources of a turn have positively shown. Whatever none of them has shown is not visible.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::ops::Not;
+
+use serde::{Deserialize, Serialize};
+
+/// Where finding nothing proves that nothing happened.
+///
+/// Arguments, results and order are known call by call; see [`super::ToolCall`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Known {
+    pub calls_run: Coverage,
+    /// The calls that were asked for and did not run, such as those that wait for approval.
+    pub calls_proposed: Coverage,
+    /// The usage covers every model call. Otherwise it is only a lower bound.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub usage: bool,
+    pub answer: AnswerEnd,
+    /// What to set so that the calls become visible. It holds no conversation text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advice: Option<Cow<'static, str>>,
+}
+
+/// The tools of which every call was seen.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Coverage {
+    #[default]
+    None,
+    Tools(BTreeSet<String>),
+    All,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AnswerEnd {
+    #[default]
+    NotSeen,
+    Whole,
+    /// With the reason, such as `length`.
+    Cut(String),
+}
+
+impl Known {
+    pub const ALL: Self = Self {
+        calls_run: Coverage::All,
+        calls_proposed: Coverage::All,
+        usage: true,
+        answer: AnswerEnd::Whole,
+        advice: None,
+    };
+
+    /// A whole answer, and nothing of how the agent came to it.
+    pub const ANSWER: Self = Self {
+        calls_run: Coverage::None,
+        calls_proposed: Coverage::None,
+        usage: false,
+        answer: AnswerEnd::Whole,
+        advice: None,
+    };
+
+    /// Every call of every tool, whether it ran or was only proposed.
+    pub fn all_calls(&self) -> bool {
+        self.calls_run == Coverage::All && self.calls_proposed == Coverage::All
+    }
+
+    pub fn calls_of(&self, tool: &str) -> bool {
+        self.calls_run.covers(tool) && self.calls_proposed.covers(tool)
+    }
+
+    /// Keeps what is known of `later` too, for two turns that are read as one.
+    pub(super) fn narrow_to(&mut self, later: &Self) {
+        self.calls_run.narrow_to(&later.calls_run);
+        self.calls_proposed.narrow_to(&later.calls_proposed);
+        self.usage &= later.usage;
+        if self.answer == AnswerEnd::Whole {
+            self.answer = later.answer.clone();
+        }
+        if self.advice.is_none() {
+            self.advice = later.advice.clone();
+        }
+    }
+}
+
+impl Coverage {
+    pub fn covers(&self, tool: &str) -> bool {
+        match self {
+            Self::None => false,
+            Self::Tools(tools) => tools.contains(tool),
+            Self::All => true,
+        }
+    }
+
+    pub(super) fn widen_to(&mut self, other: Self) {
+        match (&mut *self, other) {
+            (Self::All, _) | (_, Self::None) => {}
+            (Self::Tools(tools), Self::Tools(more)) => tools.extend(more),
+            (_, wider) => *self = wider,
+        }
+    }
+
+    fn narrow_to(&mut self, other: &Self) {
+        match (&mut *self, other) {
+            (Self::None, _) | (_, Self::All) => {}
+            (Self::Tools(tools), Self::Tools(others)) => tools.retain(|tool| others.contains(tool)),
+            (_, narrower) => *self = narrower.clone(),
+        }
+    }
+}
