@@ -11,7 +11,7 @@ mod http;
 mod model;
 mod openai;
 pub mod process;
-mod refusal;
+pub mod refusal;
 pub mod reply;
 mod server;
 pub mod transport;

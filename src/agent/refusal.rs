@@ -39,7 +39,7 @@ pub async fn refusal(url: &Url, response: Response<Incoming>) -> Fault {
 }
 
 /// OpenAI and Azure also state the pause in milliseconds, and their own clients prefer that.
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let header = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
     if let Some(milliseconds) = header("retry-after-ms").and_then(|text| text.parse::<f64>().ok()) {
         return Duration::try_from_secs_f64(milliseconds / 1000.0).ok();

@@ -7,7 +7,7 @@ use crate::report::progress::note;
 use crate::report::text::printable;
 use crate::results::{Results, counted};
 use crate::store::{self, Recording};
-use crate::telemetry::{Settings, Signal, trace_id};
+use crate::telemetry::{Delivery, Destination, Settings, Signal, trace_id};
 
 /// Send a saved run to an OpenTelemetry Collector
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Exit> {
     let settings = Settings::from_env()?;
     ensure!(
-        !settings.targets.is_empty(),
+        !settings.destinations.is_empty(),
         "the export is off; set EVAL_OTEL_EXPORTER_OTLP_ENDPOINT, for example to http://127.0.0.1:4318"
     );
     let run = store::open_latest(&args.run)?;
@@ -50,7 +50,7 @@ impl AfterRun {
 
     /// A failure is told on stderr, and never changes the run's exit code.
     pub fn export(self, run: &Results) {
-        if !self.0.targets.is_empty() && run.completed_at.is_some() {
+        if !self.0.destinations.is_empty() && run.completed_at.is_some() {
             send(&self.0, run, &run.run_id);
         }
     }
@@ -83,28 +83,25 @@ async fn send_each(settings: &Settings, run: &Results) -> Result<bool> {
         ));
     }
     let mut is_whole = true;
-    for target in &settings.targets {
-        let (signal, place, mut count) = (target.signal, target.place(), 0);
-        let outcome = target.export(run, recording.as_mut(), &mut count).await;
-        let sent = counted(count, signal.item());
-        is_whole &= outcome.is_ok();
-        match outcome {
-            Ok(()) if signal == Signal::Traces => note(&format!("Exported {sent} to {place}, trace {}", trace_id(run))),
-            Ok(()) => note(&format!("Exported {sent} to {place}")),
-            Err(error) => {
-                let progress = if count > 0 {
-                    format!(" after {sent}")
-                } else {
-                    String::new()
-                };
-                warn(&format!(
-                    "the export of {} to {place} failed{progress}: {error:#}",
-                    signal.name()
-                ));
-            }
-        }
+    for destination in &settings.destinations {
+        let delivery = destination.export(run, recording.as_mut()).await;
+        is_whole &= delivery.failure.is_none();
+        tell(run, destination, delivery);
     }
     Ok(is_whole)
+}
+
+fn tell(run: &Results, destination: &Destination, delivery: Delivery) {
+    let signal = destination.signal;
+    let place = destination.place();
+    let sent = counted(delivery.accepted, signal.item());
+    let failed = format!("the export of {} to {place} failed", signal.name());
+    match delivery.failure {
+        Some(error) if delivery.accepted == 0 => warn(&format!("{failed}: {error:#}")),
+        Some(error) => warn(&format!("{failed} after {sent}: {error:#}")),
+        None if signal == Signal::Traces => note(&format!("Exported {sent} to {place}, trace {}", trace_id(run))),
+        None => note(&format!("Exported {sent} to {place}")),
+    }
 }
 
 fn warn(problem: &str) {

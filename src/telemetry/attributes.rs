@@ -1,81 +1,90 @@
-//! The attributes that spans and gauges share, by which a backend joins them.
+//! Attributes, and those that spans and gauges share, by which a backend joins them.
 
-use std::sync::Arc;
-
-use opentelemetry::{KeyValue, Value};
+use opentelemetry_proto::tonic::common::v1::any_value::Value;
+use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue};
+use serde::Serialize;
 
 use crate::results::{Results, Row};
 
-/// On everything. Resource attributes would not do, since Prometheus keeps them off the series.
-pub fn identity(run: &Results) -> Vec<KeyValue> {
-    vec![
-        text("eval.run.id", &run.run_id),
-        text("agentops.eval.execution_id", &run.execution_id.to_string()),
-    ]
-}
+#[derive(Clone, Default)]
+pub struct Attributes(pub Vec<KeyValue>);
 
-/// On the run's own span and gauges.
-pub fn of_run(run: &Results) -> Vec<KeyValue> {
-    let mut attributes = identity(run);
-    attributes.extend([
-        text("agentops.eval.evalset", &run.evalset.id),
-        text("agentops.eval.transport", &run.transport),
-    ]);
-    attributes.extend(known([
-        ("gen_ai.request.model", run.model.name.as_deref()),
-        ("agentops.source.revision", run.source.revision.as_deref()),
-    ]));
-    attributes.extend(
-        run.source
-            .dirty
-            .map(|dirty| KeyValue::new("agentops.source.dirty", dirty)),
-    );
-    attributes
-}
+impl Attributes {
+    /// On everything. Resource attributes would not do, since Prometheus keeps them off the series.
+    fn identity(run: &Results) -> Self {
+        let mut attributes = Self::default();
+        attributes.text("eval.run.id", &run.run_id);
+        attributes.text("agentops.eval.execution_id", &run.execution_id.to_string());
+        attributes
+    }
 
-pub fn of_sample(identity: &[KeyValue], row: &Row) -> Vec<KeyValue> {
-    [
-        identity,
-        &[
-            text("agentops.eval.case_id", &row.id),
-            count("agentops.eval.sample", row.sample),
-        ],
-    ]
-    .concat()
-}
-
-pub fn of_score(sample: &[KeyValue], name: &str) -> Vec<KeyValue> {
-    [sample, &[text("agentops.eval.score_name", name)]].concat()
-}
-
-/// Shared text, since most attributes are copied many times.
-pub fn text(key: &'static str, value: &str) -> KeyValue {
-    KeyValue::new(key, Arc::<str>::from(value))
-}
-
-pub fn count(key: &'static str, value: impl TryInto<i64>) -> KeyValue {
-    KeyValue::new(key, value.try_into().unwrap_or(i64::MAX))
-}
-
-/// Leaves out what has no value.
-pub fn known<const N: usize>(pairs: [(&'static str, Option<&str>); N]) -> impl Iterator<Item = KeyValue> {
-    pairs
-        .into_iter()
-        .filter_map(|(key, value)| Some(text(key, value.filter(|value| !value.is_empty())?)))
-}
-
-/// At least the bytes that `attributes` take in a request.
-pub fn size(attributes: &[KeyValue]) -> usize {
-    const FRAMING: usize = 20;
-    let length = |value: &Value| {
-        if let Value::String(text) = value {
-            text.as_str().len()
-        } else {
-            0
+    /// On the run's own span and gauges.
+    pub fn of_run(run: &Results) -> Self {
+        let mut attributes = Self::identity(run);
+        attributes.text("agentops.eval.evalset", &run.evalset.id);
+        attributes.text("agentops.eval.transport", &run.transport);
+        attributes.text_if_known("gen_ai.request.model", run.model.name.as_deref());
+        attributes.text_if_known("agentops.source.revision", run.source.revision.as_deref());
+        if let Some(dirty) = run.source.dirty {
+            attributes.flag("agentops.source.dirty", dirty);
         }
-    };
-    attributes
-        .iter()
-        .map(|pair| pair.key.as_str().len() + length(&pair.value) + FRAMING)
-        .sum()
+        attributes
+    }
+
+    pub fn of_sample(run: &Results, row: &Row) -> Self {
+        let mut attributes = Self::identity(run);
+        attributes.text("agentops.eval.case_id", &row.id);
+        attributes.count("agentops.eval.sample", row.sample);
+        attributes
+    }
+
+    /// A sample's attributes, for one of its scores.
+    pub fn for_score(&self, name: &str) -> Self {
+        let mut attributes = self.clone();
+        attributes.text("agentops.eval.score_name", name);
+        attributes
+    }
+
+    pub fn text(&mut self, key: &str, value: &str) {
+        self.add(key, Value::StringValue(value.into()));
+    }
+
+    pub fn text_if_known(&mut self, key: &str, value: Option<&str>) {
+        if let Some(value) = value
+            && !value.is_empty()
+        {
+            self.text(key, value);
+        }
+    }
+
+    /// The word that results.json has for `value`.
+    pub fn word(&mut self, key: &str, value: impl Serialize) {
+        self.text_if_known(key, serde_json::json!(value).as_str());
+    }
+
+    pub fn count(&mut self, key: &str, value: impl TryInto<i64>) {
+        self.add(key, Value::IntValue(value.try_into().unwrap_or(i64::MAX)));
+    }
+
+    pub fn count_if_known(&mut self, key: &str, value: Option<u64>) {
+        if let Some(value) = value {
+            self.count(key, value);
+        }
+    }
+
+    pub fn number(&mut self, key: &str, value: f64) {
+        self.add(key, Value::DoubleValue(value));
+    }
+
+    pub fn flag(&mut self, key: &str, value: bool) {
+        self.add(key, Value::BoolValue(value));
+    }
+
+    fn add(&mut self, key: &str, value: Value) {
+        self.0.push(KeyValue {
+            key: key.into(),
+            value: Some(AnyValue { value: Some(value) }),
+            ..Default::default()
+        });
+    }
 }

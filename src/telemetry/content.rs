@@ -1,70 +1,66 @@
 //! Conversation text for spans. This is the only file of the export that reads any.
 
-use opentelemetry::KeyValue;
-
+use super::attributes::Attributes;
 use crate::conversation::{Event, Turn};
 use crate::privacy;
 use crate::score::judge;
 use crate::store::Record;
 
 /// How the conversation began and ended.
-pub fn of_case(record: &Record) -> impl Iterator<Item = KeyValue> {
-    let turns = || record.conversation.all_turns();
-    exported([
-        ("input.value", turns().next().map(input).unwrap_or_default()),
-        (
-            "output.value",
-            turns().last().map(Turn::answer).unwrap_or_default().into(),
-        ),
-        (
-            "agentops.eval.error.detail",
-            record.fault().map(|fault| fault.detail.clone()).unwrap_or_default(),
-        ),
-    ])
+pub fn add_of_case(attributes: &mut Attributes, record: &Record) {
+    if let Some(first) = record.conversation.all_turns().next() {
+        add(attributes, "input.value", &input(first));
+    }
+    if let Some(last) = record.conversation.all_turns().last() {
+        add(attributes, "output.value", last.answer());
+    }
+    if let Some(fault) = record.fault() {
+        add(attributes, "agentops.eval.error.detail", &fault.detail);
+    }
 }
 
-pub fn of_turn(turn: &Turn) -> impl Iterator<Item = KeyValue> {
-    let calls = turn.calls().map(|call| match &call.result {
-        Some(result) => format!("{call} -> {result}"),
-        None => call.to_string(),
-    });
-    exported([
-        ("input.value", input(turn)),
-        ("output.value", turn.answer().into()),
-        ("agentops.eval.tool_calls", lines(calls)),
-    ])
+pub fn add_of_turn(attributes: &mut Attributes, turn: &Turn) {
+    let mut calls = Vec::new();
+    for call in turn.calls() {
+        calls.push(match &call.result {
+            Some(result) => format!("{call} -> {result}"),
+            None => call.to_string(),
+        });
+    }
+    add(attributes, "input.value", &input(turn));
+    add(attributes, "output.value", turn.answer());
+    add(attributes, "agentops.eval.tool_calls", &calls.join("\n"));
 }
 
 /// Expected beside actual, or the judge's reasons for a pass.
-pub fn of_score(record: &Record, score: &str) -> impl Iterator<Item = KeyValue> {
-    let misses = record
-        .failures()
-        .filter(|(failure, _)| failure.score == score)
-        .map(|(_, miss)| miss);
-    let mut explanation =
-        lines(misses.map(|miss| format!("expected: {}\nactual: {}\n{}", miss.expected, miss.actual, miss.note)));
-    if explanation.is_empty() && score == judge::SCORE {
-        explanation = lines(record.verdicts.iter().map(|verdict| verdict.reason.clone()));
+pub fn add_of_score(attributes: &mut Attributes, record: &Record, score: &str) {
+    let mut reasons = Vec::new();
+    for (failure, miss) in record.failures() {
+        if failure.score == score {
+            reasons.push(format!(
+                "expected: {}\nactual: {}\n{}",
+                miss.expected, miss.actual, miss.note
+            ));
+        }
     }
-    exported([("gen_ai.evaluation.explanation", explanation)])
+    if reasons.is_empty() && score == judge::SCORE {
+        reasons.extend(record.verdicts.iter().map(|judgement| judgement.reason.clone()));
+    }
+    add(attributes, "gen_ai.evaluation.explanation", &reasons.join("\n"));
 }
 
 fn input(turn: &Turn) -> String {
-    let further = turn.events.iter().filter_map(|event| {
+    let mut messages = vec![turn.input.shown()];
+    for event in &turn.events {
         if let Event::User(text) = event {
-            Some(&**text)
-        } else {
-            None
+            messages.push(text);
         }
-    });
-    lines([turn.input.shown()].into_iter().chain(further).map(str::to_owned))
+    }
+    messages.join("\n")
 }
 
-fn lines(parts: impl Iterator<Item = String>) -> String {
-    parts.collect::<Vec<_>>().join("\n")
-}
-
-fn exported<const N: usize>(texts: [(&'static str, String); N]) -> impl Iterator<Item = KeyValue> {
-    let present = texts.into_iter().filter(|(_, text)| !text.is_empty());
-    present.map(|(key, text)| KeyValue::new(key, privacy::for_export(text.trim_end())))
+fn add(attributes: &mut Attributes, key: &str, text: &str) {
+    if !text.is_empty() {
+        attributes.text(key, &privacy::for_export(text.trim_end()));
+    }
 }

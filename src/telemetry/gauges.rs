@@ -1,19 +1,12 @@
 //! A run as gauge points.
 
-use std::sync::{Arc, Weak};
-use std::time::Duration;
+use jiff::Timestamp;
+use opentelemetry_proto::tonic::metrics::v1::{self as otlp, Metric, NumberDataPoint, metric, number_data_point};
+use prost::Message;
 
-use anyhow::Result;
-use opentelemetry::KeyValue;
-use opentelemetry::metrics::MeterProvider as _;
-use opentelemetry_sdk::Resource;
-use opentelemetry_sdk::error::OTelSdkResult;
-use opentelemetry_sdk::metrics::data::ResourceMetrics;
-use opentelemetry_sdk::metrics::reader::MetricReader;
-use opentelemetry_sdk::metrics::{InstrumentKind, ManualReader, Pipeline, SdkMeterProvider, Temporality};
-
-use super::{attributes, scope};
-use crate::results::{Results, Status, Verdict};
+use super::attributes::Attributes;
+use crate::conversation::unix_ns;
+use crate::results::{Results, Row, Status, Verdict};
 
 struct Gauge {
     name: &'static str,
@@ -54,107 +47,72 @@ const MISSING: Gauge = Gauge {
 
 pub struct Point {
     gauge: &'static Gauge,
-    value: f64,
-    attributes: Vec<KeyValue>,
+    data: NumberDataPoint,
+}
+
+impl Gauge {
+    /// A point bears the time of the export, since Prometheus drops old ones.
+    fn point(&'static self, value: f64, attributes: Attributes) -> Point {
+        let data = NumberDataPoint {
+            attributes: attributes.0,
+            time_unix_nano: unix_ns(Timestamp::now()),
+            value: Some(number_data_point::Value::AsDouble(value)),
+            ..Default::default()
+        };
+        Point { gauge: self, data }
+    }
 }
 
 impl Point {
     pub fn size(&self) -> usize {
-        attributes::size(&self.attributes)
+        self.data.encoded_len()
     }
 }
 
 pub fn of_samples(run: &Results) -> impl Iterator<Item = Point> {
-    let identity = attributes::identity(run);
-    run.cases.iter().flat_map(move |row| {
-        let sample = attributes::of_sample(&identity, row);
-        let scores = row.scores.iter().map(|(name, value)| Point {
-            gauge: &SCORE,
-            value: *value,
-            attributes: attributes::of_score(&sample, name),
-        });
-        let counts = [
-            (&CASE_PASSED, Some(u64::from(row.status == Status::Passed))),
-            (&TOKENS, row.usage.total_tokens),
-            (&MODEL_CALLS, row.usage.model_calls),
-        ];
-        scores.chain(reported(counts, &sample)).collect::<Vec<_>>()
-    })
+    run.cases.iter().flat_map(|row| of_sample(run, row))
+}
+
+fn of_sample(run: &Results, row: &Row) -> Vec<Point> {
+    let sample = Attributes::of_sample(run, row);
+    let mut points = Vec::new();
+    for (name, value) in row.scores.iter() {
+        points.push(SCORE.point(*value, sample.for_score(name)));
+    }
+    if let Some(tokens) = row.usage.total_tokens {
+        points.push(TOKENS.point(tokens as f64, sample.clone()));
+    }
+    if let Some(calls) = row.usage.model_calls {
+        points.push(MODEL_CALLS.point(calls as f64, sample.clone()));
+    }
+    points.push(CASE_PASSED.point(f64::from(row.status == Status::Passed), sample));
+    points
 }
 
 pub fn of_run(run: &Results) -> Vec<Point> {
+    let attributes = Attributes::of_run(run);
+    let mut points = Vec::new();
     // A pass rate is over the expected samples, so a backend must know of those that have no point.
-    let missing = Some(run.summary.missing as u64).filter(|missing| *missing > 0);
-    let counts = [
-        (&MISSING, missing),
-        (&RUN_PASSED, Some(u64::from(run.verdict == Verdict::Pass))),
-    ];
-    reported(counts, &attributes::of_run(run)).collect()
+    if run.summary.missing > 0 {
+        points.push(MISSING.point(run.summary.missing as f64, attributes.clone()));
+    }
+    points.push(RUN_PASSED.point(f64::from(run.verdict == Verdict::Pass), attributes));
+    points
 }
 
-fn reported<const N: usize>(
-    counts: [(&'static Gauge, Option<u64>); N],
-    attributes: &[KeyValue],
-) -> impl Iterator<Item = Point> {
-    counts.into_iter().filter_map(|(gauge, count)| {
-        Some(Point {
-            gauge,
-            value: count? as f64,
-            attributes: attributes.into(),
-        })
-    })
-}
-
-/// Each batch gets a provider of its own. A lasting one would count earlier batches toward its limit on points.
-pub fn collect(points: &[Point], resource: &Resource) -> Result<ResourceMetrics> {
-    let reader = SharedReader::default();
-    let provider = SdkMeterProvider::builder()
-        .with_resource(resource.clone())
-        .with_reader(reader.clone())
-        .build();
-    let meter = provider.meter_with_scope(scope());
-    for Gauge {
-        name,
-        unit,
-        description,
-    } in [SCORE, CASE_PASSED, TOKENS, MODEL_CALLS, MISSING, RUN_PASSED]
-    {
-        let gauge = meter
-            .f64_gauge(name)
-            .with_unit(unit)
-            .with_description(description)
-            .build();
-        for point in points.iter().filter(|point| point.gauge.name == name) {
-            gauge.record(point.value, &point.attributes);
-        }
+/// One metric for each gauge that `points` belong to.
+pub fn as_metrics(mut points: Vec<Point>) -> Vec<Metric> {
+    let mut metrics = Vec::new();
+    while let Some(gauge) = points.first().map(|point| point.gauge) {
+        let own = points.extract_if(.., |point| point.gauge.name == gauge.name);
+        let data_points = own.map(|point| point.data).collect();
+        metrics.push(Metric {
+            name: gauge.name.into(),
+            description: gauge.description.into(),
+            unit: gauge.unit.into(),
+            data: Some(metric::Data::Gauge(otlp::Gauge { data_points })),
+            ..Default::default()
+        });
     }
-    let mut metrics = ResourceMetrics::default();
-    reader.collect(&mut metrics)?;
-    Ok(metrics)
-}
-
-/// A provider takes its reader for itself, and this leaves us a handle to it.
-#[derive(Clone, Debug, Default)]
-struct SharedReader(Arc<ManualReader>);
-
-impl MetricReader for SharedReader {
-    fn register_pipeline(&self, pipeline: Weak<Pipeline>) {
-        self.0.register_pipeline(pipeline);
-    }
-
-    fn collect(&self, metrics: &mut ResourceMetrics) -> OTelSdkResult {
-        self.0.collect(metrics)
-    }
-
-    fn force_flush(&self) -> OTelSdkResult {
-        self.0.force_flush()
-    }
-
-    fn shutdown_with_timeout(&self, timeout: Duration) -> OTelSdkResult {
-        self.0.shutdown_with_timeout(timeout)
-    }
-
-    fn temporality(&self, kind: InstrumentKind) -> Temporality {
-        self.0.temporality(kind)
-    }
+    metrics
 }

@@ -1,85 +1,101 @@
 //! The `EVAL_OTEL_*` variables: OpenTelemetry's own settings, with `EVAL_` in front.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
+use http::header::{AUTHORIZATION, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue};
-use opentelemetry::KeyValue;
-use opentelemetry_sdk::Resource;
-use opentelemetry_sdk::resource::TelemetryResourceDetector;
+use opentelemetry_proto::tonic::resource::v1::Resource;
 use percent_encoding::percent_decode_str;
-use reqwest::{Certificate, Client, Identity};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use url::Url;
 
-use super::link::Link;
-use super::wire::Protocol;
-use super::{Signal, Target};
-use crate::agent::address::Address;
-use crate::agent::reply::root_cause;
-use crate::agent::transport::{CLIENT_NAME, client_for};
+use super::attributes::Attributes;
+use super::destination::{Destination, Sink};
+use super::link::{Client, Link};
+use super::request::{Compression, Signal};
+use super::{otlp_grpc, otlp_http};
+use crate::agent::address::{Address, take_basic_auth};
+use crate::agent::transport::{CLIENT_NAME, Options};
 use crate::environment::variable;
 use crate::privacy::{self, Content};
 
-const SERVICE: &str = "agentops-evals";
+const SERVICE_NAME: &str = "service.name";
+const DEFAULT_SERVICE: &str = "agentops-evals";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+
+const SWITCH: &[(&str, bool)] = &[("true", true), ("false", false)];
+const EXPORTERS: &[(&str, Exporter)] = &[
+    ("otlp", Exporter::Otlp),
+    ("console", Exporter::Console),
+    ("none", Exporter::None),
+];
+const PROTOCOLS: &[(&str, Protocol)] = &[("http/protobuf", Protocol::Http), ("grpc", Protocol::Grpc)];
+const COMPRESSIONS: &[(&str, Compression)] = &[("gzip", Compression::Gzip), ("none", Compression::None)];
 
 pub struct Settings {
     /// Empty when the export is off.
-    pub targets: Vec<Target>,
+    pub destinations: Vec<Destination>,
     pub wants_content: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Exporter {
     Otlp,
     Console,
     None,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Protocol {
+    Http,
+    Grpc,
+}
+
 impl Settings {
     pub fn from_env() -> Result<Self> {
-        let disabled = read("SDK_DISABLED", |text| one_of(text, &[("true", true), ("false", false)]))?;
-        let exporters = [
-            ("otlp", Exporter::Otlp),
-            ("console", Exporter::Console),
-            ("none", Exporter::None),
-        ];
-        let mut targets = Vec::new();
-        for signal in [Signal::Traces, Signal::Metrics]
-            .into_iter()
-            .filter(|_| disabled != Some(true))
-        {
-            let name = format!("{}_EXPORTER", signal.name().to_uppercase());
-            let link = match read(&name, |text| one_of(text, &exporters))?.unwrap_or(Exporter::Otlp) {
-                Exporter::None => continue,
-                Exporter::Console => None,
-                Exporter::Otlp => match link(signal)? {
-                    None => continue,
-                    link => link.map(Arc::new),
-                },
-            };
-            targets.push(Target {
-                signal,
-                link,
-                resource: resource()?,
-            });
-        }
-        let has_traces = targets.iter().any(|target| target.signal == Signal::Traces);
+        let destinations = destinations()?;
+        let has_traces = destinations.iter().any(|to| to.signal == Signal::Traces);
         Ok(Self {
-            targets,
             wants_content: Content::for_export()? == Content::Exported && has_traces,
+            destinations,
         })
     }
+}
+
+fn destinations() -> Result<Vec<Destination>> {
+    let mut destinations = Vec::new();
+    if read("SDK_DISABLED", one_of(SWITCH))? == Some(true) {
+        return Ok(destinations);
+    }
+    for signal in [Signal::Traces, Signal::Metrics] {
+        if let Some(sink) = sink(signal)? {
+            let resource = resource()?;
+            destinations.push(Destination { signal, sink, resource });
+        }
+    }
+    Ok(destinations)
+}
+
+/// `None` when the signal is off.
+fn sink(signal: Signal) -> Result<Option<Sink>> {
+    let name = format!("{}_EXPORTER", signal.name().to_uppercase());
+    Ok(match read(&name, one_of(EXPORTERS))?.unwrap_or(Exporter::Otlp) {
+        Exporter::None => None,
+        Exporter::Console => Some(Sink::Console),
+        Exporter::Otlp => link(signal)?.map(|link| Sink::Collector(link.into())),
+    })
 }
 
 /// Parses `EVAL_OTEL_{name}` if it is set.
 fn read<T>(name: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
     let name = format!("EVAL_OTEL_{name}");
-    variable(&name)
-        .filter(|text| !text.trim().is_empty())
-        .map(|text| parse(text.trim()).context(name))
-        .transpose()
+    match variable(&name).unwrap_or_default().trim() {
+        "" => Ok(None),
+        text => parse(text).context(name).map(Some),
+    }
 }
 
 fn own_name(signal: Signal, name: &str) -> String {
@@ -94,119 +110,136 @@ fn otlp<T>(signal: Signal, name: &str, parse: impl Fn(&str) -> Result<T>) -> Res
     }
 }
 
-fn one_of<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T> {
-    let chosen = choices
-        .iter()
-        .find(|(name, _)| name.eq_ignore_ascii_case(text))
-        .map(|(_, value)| *value);
-    chosen.with_context(|| {
+fn one_of<T: Copy>(choices: &[(&str, T)]) -> impl Fn(&str) -> Result<T> {
+    move |text| {
+        if let Some((_, chosen)) = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)) {
+            return Ok(*chosen);
+        }
         let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
-        format!("`{text}` is not one of {}", names.join(", "))
-    })
+        bail!("`{text}` is not one of {}", names.join(", "))
+    }
 }
 
 /// `None` when the signal has no endpoint.
 fn link(signal: Signal) -> Result<Option<Link>> {
-    let address = |text: &str| {
-        Address::try_from(text.to_owned())
-            .map_err(anyhow::Error::msg)?
-            .resolve(None)
-    };
     let Some(mut url) = otlp(signal, "ENDPOINT", address)? else {
         return Ok(None);
     };
-    let protocols = [("http/protobuf", Protocol::Http), ("grpc", Protocol::Grpc)];
-    let protocol = otlp(signal, "PROTOCOL", |text| one_of(text, &protocols))?.unwrap_or(Protocol::Http);
+    let protocol = otlp(signal, "PROTOCOL", one_of(PROTOCOLS))?.unwrap_or(Protocol::Http);
     // A signal's own endpoint is whole as it stands.
-    if protocol == Protocol::Http && read(&own_name(signal, "ENDPOINT"), address)?.is_none() {
+    let is_whole = read(&own_name(signal, "ENDPOINT"), address)?.is_some();
+    if protocol == Protocol::Http && !is_whole {
         url.set_path(&format!("{}/v1/{}", url.path().trim_end_matches('/'), signal.name()));
     }
-    let milliseconds = |text: &str| match text.parse::<u32>() {
-        Ok(number @ 1..) => Ok(Duration::from_millis(number.into())),
-        _ => bail!("`{text}` is not a positive number of milliseconds"),
-    };
+
+    let mut headers = otlp(signal, "HEADERS", headers)?.unwrap_or_default();
+    headers
+        .entry(USER_AGENT)
+        .or_insert(HeaderValue::from_static(CLIENT_NAME));
+    if let Some(credentials) = take_basic_auth(&mut url) {
+        headers.entry(AUTHORIZATION).or_insert(credentials);
+    }
+
+    let tls = tls(signal)?;
+    let compression = otlp(signal, "COMPRESSION", one_of(COMPRESSIONS))?.unwrap_or(Compression::None);
+    let client = client(protocol, &url, tls, compression).context("cannot set up the export")?;
+    let timeout = otlp(signal, "TIMEOUT", milliseconds)?.unwrap_or(DEFAULT_TIMEOUT);
     Ok(Some(Link {
         signal,
-        protocol,
-        client: client(signal, protocol, &url)?,
+        client,
         url,
-        headers: otlp(signal, "HEADERS", headers)?.unwrap_or_default(),
-        timeout: otlp(signal, "TIMEOUT", milliseconds)?.unwrap_or(DEFAULT_TIMEOUT),
-        gzip: otlp(signal, "COMPRESSION", |text| {
-            one_of(text, &[("gzip", true), ("none", false)])
-        })? == Some(true),
-        failures: Default::default(),
+        headers,
+        timeout,
     }))
 }
 
-fn client(signal: Signal, protocol: Protocol, url: &Url) -> Result<Client> {
-    let file = |path: &str| std::fs::read(path).with_context(|| format!("cannot read {path}"));
-    let certificates = |path: &str| {
-        let found = Certificate::from_pem_bundle(&file(path)?).unwrap_or_default();
-        ensure!(!found.is_empty(), "{path} holds no PEM certificate");
-        Ok(found)
-    };
-    let mut builder = client_for(url).user_agent(CLIENT_NAME);
-    if protocol == Protocol::Grpc {
-        builder = builder.http2_prior_knowledge();
+fn client(protocol: Protocol, url: &Url, tls: Options, compression: Compression) -> Result<Client> {
+    Ok(match protocol {
+        Protocol::Http => Client::Http(otlp_http::Client::new(url, tls, compression)?.into()),
+        Protocol::Grpc => Client::Grpc(otlp_grpc::Client::new(url, tls, compression)?.into()),
+    })
+}
+
+fn address(text: &str) -> Result<Url> {
+    let address = Address::try_from(text.to_owned()).map_err(anyhow::Error::msg)?;
+    address.resolve(None)
+}
+
+fn milliseconds(text: &str) -> Result<Duration> {
+    match text.parse::<u32>() {
+        Ok(number @ 1..) => Ok(Duration::from_millis(number.into())),
+        _ => bail!("`{text}` is not a positive number of milliseconds"),
     }
-    if let Some(authorities) = otlp(signal, "CERTIFICATE", certificates)? {
-        builder = builder.tls_certs_only(authorities);
+}
+
+fn tls(signal: Signal) -> Result<Options> {
+    let chain = otlp(signal, "CLIENT_CERTIFICATE", certificates)?;
+    let key = otlp(signal, "CLIENT_KEY", private_key)?;
+    ensure!(
+        chain.is_some() == key.is_some(),
+        "set both EVAL_OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and _CLIENT_KEY, or neither"
+    );
+    Ok(Options {
+        authorities: otlp(signal, "CERTIFICATE", certificates)?,
+        identity: chain.zip(key),
+        ..Default::default()
+    })
+}
+
+fn certificates(path: &str) -> Result<Vec<CertificateDer<'static>>> {
+    match CertificateDer::pem_slice_iter(&file(path)?).collect::<Result<Vec<_>, _>>() {
+        Ok(found) if !found.is_empty() => Ok(found),
+        _ => bail!("{path} holds no PEM certificate"),
     }
-    let identity = [
-        otlp(signal, "CLIENT_CERTIFICATE", file)?,
-        otlp(signal, "CLIENT_KEY", file)?,
-    ];
-    if identity.iter().any(Option::is_some) {
-        let identity = Identity::from_pem(&identity.map(Option::unwrap_or_default).join(&b'\n')).ok();
-        builder = builder.identity(identity.context(
-            "EVAL_OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and _CLIENT_KEY must name a PEM certificate and its key",
-        )?);
-    }
-    builder
-        .build()
-        .or_else(|error| bail!("cannot set up TLS for the export: {}", root_cause(&error)))
+}
+
+fn private_key(path: &str) -> Result<PrivateKeyDer<'static>> {
+    // The parser's error may quote a line of the key.
+    PrivateKeyDer::from_pem_slice(&file(path)?).or_else(|_| bail!("{path} holds no PEM private key"))
+}
+
+fn file(path: &str) -> Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| format!("cannot read {path}"))
 }
 
 /// `key=value,key=value`, with percent-encoded values. These may be credentials, so no error repeats them.
-fn pairs(text: &str) -> Result<Vec<(&str, String)>> {
-    let entries = text.split(',').filter(|entry| !entry.trim().is_empty()).zip(1..);
-    entries
-        .map(|(entry, number)| {
-            let pair = entry.split_once('=').filter(|(key, _)| !key.trim().is_empty());
-            let (key, value) = pair.with_context(|| format!("entry {number} is not `key=value`"))?;
-            Ok((
-                key.trim(),
-                percent_decode_str(value.trim()).decode_utf8_lossy().into_owned(),
-            ))
-        })
-        .collect()
+fn pairs(text: &str) -> Result<Vec<(String, String)>> {
+    let mut pairs = Vec::new();
+    let entries = text.split(',').map(str::trim).filter(|entry| !entry.is_empty());
+    for (entry, number) in entries.zip(1..) {
+        let (key, value) = entry.split_once('=').unwrap_or_default();
+        ensure!(!key.is_empty(), "entry {number} is not `key=value`");
+        let value = percent_decode_str(value.trim()).decode_utf8_lossy();
+        pairs.push((key.trim().into(), value.into()));
+    }
+    Ok(pairs)
 }
 
 fn headers(text: &str) -> Result<HeaderMap> {
-    let header = |((name, value), number): ((&str, String), u32)| {
-        privacy::remember_if_credential(name, &value);
-        let parsed = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
-        parsed.with_context(|| format!("entry {number} is not a valid header"))
-    };
-    pairs(text)?.into_iter().zip(1..).map(header).collect()
+    let mut headers = HeaderMap::new();
+    for ((name, value), number) in pairs(text)?.into_iter().zip(1..) {
+        privacy::remember_if_credential(&name, &value);
+        let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
+            bail!("entry {number} is not a valid header");
+        };
+        headers.try_append(name, value)?;
+    }
+    Ok(headers)
 }
 
 fn resource() -> Result<Resource> {
-    let attributes = |text: &str| {
-        Ok(pairs(text)?
-            .into_iter()
-            .map(|(key, value)| KeyValue::new(key.to_owned(), value))
-            .collect())
-    };
-    let given: Vec<KeyValue> = read("RESOURCE_ATTRIBUTES", attributes)?.unwrap_or_default();
-    // Later attributes replace earlier ones.
-    Ok(Resource::builder_empty()
-        .with_detector(Box::new(TelemetryResourceDetector))
-        .with_service_name(SERVICE)
-        .with_attributes(given)
-        .with_attributes(read("SERVICE_NAME", |name| {
-            Ok(KeyValue::new("service.name", name.to_owned()))
-        })?)
-        .build())
+    // Later values replace earlier ones.
+    let mut values = BTreeMap::from([(SERVICE_NAME.to_owned(), DEFAULT_SERVICE.to_owned())]);
+    values.extend(read("RESOURCE_ATTRIBUTES", pairs)?.unwrap_or_default());
+    if let Some(name) = read("SERVICE_NAME", |name| Ok(name.to_owned()))? {
+        values.insert(SERVICE_NAME.into(), name);
+    }
+    let mut attributes = Attributes::default();
+    for (key, value) in &values {
+        attributes.text(key, value);
+    }
+    Ok(Resource {
+        attributes: attributes.0,
+        ..Default::default()
+    })
 }

@@ -1,21 +1,19 @@
 //! A run as spans. Every id and time follows from the results, so exporting again sends the same spans.
 
 use std::ops::Range;
-use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use opentelemetry::trace::{Event, Link, SpanContext, SpanId, SpanKind, Status, TraceFlags, TraceId, TraceState};
-use opentelemetry::{InstrumentationScope, KeyValue};
-use opentelemetry_sdk::trace::SpanData;
-use serde::Serialize;
+use opentelemetry_proto::tonic::trace::v1::span::{Event, Link, SpanKind};
+use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
+use opentelemetry_proto::tonic::trace::v1::{Span, SpanFlags, Status};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::attributes::{self, count, known, text};
-use super::{content, scope};
-use crate::conversation::unix_ns;
+use super::attributes::Attributes;
+use super::content;
+use crate::conversation::{TraceParent, unix_ns};
 use crate::privacy::excerpt;
-use crate::results::{self, Failure, Results, Row, Verdict};
+use crate::results::{self, Failure, Results, Row, TurnTrace, Verdict};
 use crate::store::{Record, Recording};
 
 const KIND: &str = "openinference.span.kind";
@@ -23,264 +21,267 @@ const TURN: &str = "agentops.eval.turn";
 const STATUS_CHARS: usize = 1024;
 /// Keeps a long conversation's span within one request.
 const TURNS_WITH_CONTENT: usize = 100;
+/// W3C's `sampled`, and that the parent is known not to be remote.
+const FLAGS: u32 = 1 | SpanFlags::ContextHasIsRemoteMask as u32;
 
 /// The run's trace has the digits of its execution id, so either leads to the other.
-pub fn trace_id(run: &Results) -> TraceId {
-    run.execution_id.as_u128().into()
+pub fn trace_id(run: &Results) -> String {
+    run.execution_id.simple().to_string()
 }
 
 /// The root comes first, so that an export which breaks off still shows a tree.
-pub fn of(run: &Results, mut recording: Option<&mut Recording>) -> impl Iterator<Item = Result<SpanData>> {
-    let maker = Maker {
-        run,
-        identity: attributes::identity(run),
-        scope: scope(),
-    };
-    let root = maker.run_span();
-    let samples = run.cases.iter().chain(&run.extra_samples).flat_map(move |row| {
-        match recording
-            .as_mut()
-            .map_or(Ok(None), |recording| recording.get(&row.id, row.sample))
-        {
-            Ok(record) => maker.sample_spans(row, record.as_ref()).into_iter().map(Ok).collect(),
-            Err(error) => vec![Err(error)],
-        }
+pub fn of(run: &Results, mut recording: Option<&mut Recording>) -> impl Iterator<Item = Result<Span>> {
+    let rows = run.cases.iter().chain(&run.extra_samples);
+    let samples = rows.flat_map(move |row| match Sample::new(run, row, recording.as_deref_mut()) {
+        Ok(sample) => sample.spans().into_iter().map(Ok).collect(),
+        Err(error) => vec![Err(error)],
     });
-    [Ok(root)].into_iter().chain(samples)
+    std::iter::once(Ok(run_span(run))).chain(samples)
 }
 
-/// At least the bytes that `span` takes in a request.
-pub fn size(span: &SpanData) -> usize {
-    const FIXED: usize = 128;
-    let status = if let Status::Error { description } = &span.status {
-        description.len()
-    } else {
-        0
+fn run_span(run: &Results) -> Span {
+    let suite_status = match run.verdict {
+        Verdict::Pass => "success",
+        Verdict::Fail => "failure",
+        Verdict::Incomplete | Verdict::Shard => "aborted",
     };
-    let events: usize = span
-        .events
-        .iter()
-        .map(|event| FIXED + attributes::size(&event.attributes))
-        .sum();
-    FIXED * (1 + span.links.len()) + status + events + attributes::size(&span.attributes)
-}
-
-struct Maker<'a> {
-    run: &'a Results,
-    identity: Vec<KeyValue>,
-    scope: InstrumentationScope,
-}
-
-impl Maker<'_> {
-    fn run_span(&self) -> SpanData {
-        let (run, summary) = (self.run, &self.run.summary);
-        let times = time(run.started_at, 0)..time(run.completed_at.unwrap_or(run.started_at).max(run.started_at), 0);
-        let mut span = self.span("agentops.eval.run", self.context(&[]), times, attributes::of_run(run));
-        let suite_status = match run.verdict {
-            Verdict::Pass => "success",
-            Verdict::Fail => "failure",
-            Verdict::Incomplete | Verdict::Shard => "aborted",
-        };
-        span.attributes.extend([
-            KeyValue::new(KIND, "CHAIN"),
-            text("agentops.eval.verdict", &serde_name(run.verdict)),
-            KeyValue::new("agentops.eval.pass_rate", summary.pass_rate),
-            count("agentops.eval.expected_samples", run.expected_case_samples),
-            text("test.suite.name", &run.evalset.id),
-            KeyValue::new("test.suite.run.status", suite_status),
-        ]);
-        span.attributes.extend(known([
-            ("vcs.ref.head.revision", run.source.revision.as_deref()),
-            ("vcs.ref.head.name", run.source.branch.as_deref()),
-            ("vcs.repository.url.full", run.source.repository.as_deref()),
-        ]));
-        let labels = run
-            .labels
-            .iter()
-            .map(|(key, value)| (format!("agentops.eval.label.{key}"), value.clone()));
-        span.attributes
-            .extend(labels.map(|(key, value)| KeyValue::new(key, value)));
-        if run.verdict != Verdict::Pass {
-            span.status = failed(run.reasons.iter().cloned());
-        }
-        span
+    let mut attributes = Attributes::of_run(run);
+    attributes.text(KIND, "CHAIN");
+    attributes.word("agentops.eval.verdict", run.verdict);
+    attributes.number("agentops.eval.pass_rate", run.summary.pass_rate);
+    attributes.count("agentops.eval.expected_samples", run.expected_case_samples);
+    attributes.text("test.suite.name", &run.evalset.id);
+    attributes.text("test.suite.run.status", suite_status);
+    attributes.text_if_known("vcs.ref.head.revision", run.source.revision.as_deref());
+    attributes.text_if_known("vcs.ref.head.name", run.source.branch.as_deref());
+    attributes.text_if_known("vcs.repository.url.full", run.source.repository.as_deref());
+    for (key, value) in &run.labels {
+        attributes.text(&format!("agentops.eval.label.{key}"), value);
     }
 
-    fn sample_spans(&self, row: &Row, record: Option<&Record>) -> Vec<SpanData> {
-        let mut sample = attributes::of_sample(&self.identity, row);
-        sample.extend((row.sample > self.run.repeat).then(|| KeyValue::new("agentops.eval.extra_sample", true)));
-        let context = self.context(&[&row.id, &row.sample.to_string()]);
-        let conversation = row
-            .conversation_id
-            .clone()
-            .unwrap_or_else(|| context.span_id().to_string());
-        let in_conversation = [
-            &sample[..],
-            &[
-                KeyValue::new(KIND, "CHAIN"),
-                text("gen_ai.conversation.id", &conversation),
-                text("session.id", &conversation),
-            ],
-        ]
-        .concat();
+    let start = unix_ns(run.started_at);
+    let end = run.completed_at.map_or(start, unix_ns).max(start);
+    let mut span = span("agentops.eval.run", ids(run, &[]), start..end, attributes);
+    if run.verdict != Verdict::Pass {
+        span.status = Some(failed(&run.reasons));
+    }
+    span
+}
 
-        let mut case = self.case_span(row, record, context, in_conversation.clone());
-        let mut spans = Vec::new();
-        for (name, value) in row.scores.iter() {
-            spans.push(self.score_span(row, record, &case, attributes::of_score(&sample, name), name, *value));
+struct Sample<'a> {
+    run: &'a Results,
+    row: &'a Row,
+    /// Only if the spans are to carry the conversation.
+    record: Option<Record>,
+    /// Of the case span.
+    ids: TraceParent,
+    /// On each of the sample's spans.
+    shared: Attributes,
+}
+
+impl<'a> Sample<'a> {
+    fn new(run: &'a Results, row: &'a Row, recording: Option<&mut Recording>) -> Result<Self> {
+        let record = match recording {
+            Some(recording) => recording.get(&row.id, row.sample)?,
+            None => None,
+        };
+        let mut shared = Attributes::of_sample(run, row);
+        if row.sample > run.repeat {
+            shared.flag("agentops.eval.extra_sample", true);
         }
-        for (turn, number) in row.turns.iter().zip(1..) {
-            let context = sampled(turn.traceparent.trace_id.into(), turn.traceparent.span_id);
-            case.links.links.push(Link::with_context(context.clone()));
-            let times = time(turn.started_at, 0)..time(turn.started_at, turn.duration_us);
-            let mut span = self.span(TURN, context, times, in_conversation.clone());
-            span.attributes.push(count(TURN, number));
-            span.links.links.push(Link::with_context(case.span_context.clone()));
-            spans.push(span);
+        let ids = ids(run, &[&row.id, &row.sample.to_string()]);
+        Ok(Self {
+            run,
+            row,
+            record,
+            ids,
+            shared,
+        })
+    }
+
+    fn spans(&self) -> Vec<Span> {
+        let mut spans = vec![self.case_span()];
+        for (name, value) in self.row.scores.iter() {
+            spans.push(self.score_span(name, *value));
         }
-        spans.insert(0, case);
+        for (turn, number) in self.row.turns.iter().zip(1..) {
+            spans.push(self.turn_span(turn, number));
+        }
         spans
     }
 
-    fn case_span(&self, row: &Row, record: Option<&Record>, context: SpanContext, shared: Vec<KeyValue>) -> SpanData {
-        let times = time(row.started_at, 0)..time(row.started_at, row.duration_ms.saturating_mul(1000));
-        let mut span = self.span("agentops.eval.case", context, times, shared);
-        span.parent_span_id = self.context(&[]).span_id();
-        let passed = row.status == results::Status::Passed;
-        span.attributes.extend([
-            text("agentops.eval.status", &serde_name(row.status)),
-            count("agentops.eval.attempts", row.attempts),
-            text("test.case.name", &row.id),
-            KeyValue::new("test.case.result.status", label(passed)),
-        ]);
-        let usage = [
-            ("gen_ai.usage.input_tokens", row.usage.input_tokens),
-            ("gen_ai.usage.output_tokens", row.usage.output_tokens),
-            ("agentops.eval.tokens", row.usage.total_tokens),
-            ("agentops.eval.model_calls", row.usage.model_calls),
-        ];
-        span.attributes
-            .extend(usage.into_iter().filter_map(|(key, value)| Some(count(key, value?))));
-        span.attributes.extend(
-            row.error
-                .as_ref()
-                .map(|error| text("error.type", &serde_name(error.kind))),
-        );
-        if !passed {
-            span.status = failed(
-                row.failures
-                    .iter()
-                    .map(describe)
-                    .chain(row.error.iter().map(|e| e.message.clone())),
-            );
-        }
-        if let Some(record) = record {
-            span.attributes.extend(content::of_case(record));
-            let mut turns = record.conversation.all_turns();
-            for (number, turn) in (1..=TURNS_WITH_CONTENT).zip(&mut turns) {
-                let attributes = [count(TURN, number)]
-                    .into_iter()
-                    .chain(content::of_turn(turn))
-                    .collect();
-                span.events
-                    .events
-                    .push(Event::new(TURN, time(turn.started_at, 0), attributes, 0));
+    fn times(&self) -> Range<u64> {
+        lasting(self.row.started_at, self.row.duration_ms.saturating_mul(1000))
+    }
+
+    /// The attributes of the case span and of its turns.
+    fn in_conversation(&self) -> Attributes {
+        let own_id = format!("{:016x}", self.ids.span_id);
+        let conversation = self.row.conversation_id.as_ref().unwrap_or(&own_id);
+        let mut attributes = self.shared.clone();
+        attributes.text(KIND, "CHAIN");
+        attributes.text("gen_ai.conversation.id", conversation);
+        attributes.text("session.id", conversation);
+        attributes
+    }
+
+    fn case_span(&self) -> Span {
+        let row = self.row;
+        let mut span = span("agentops.eval.case", self.ids, self.times(), self.case_attributes());
+        span.parent_span_id = ids(self.run, &[]).span_id.to_be_bytes().into();
+        span.links = row.turns.iter().map(|turn| link(turn.traceparent)).collect();
+        if row.status != results::Status::Passed {
+            let mut reasons: Vec<String> = row.failures.iter().map(describe).collect();
+            if let Some(error) = &row.error {
+                reasons.push(error.message.clone());
             }
-            span.events.dropped_count = turns.count() as u32;
+            span.status = Some(failed(&reasons));
+        }
+        if let Some(record) = &self.record {
+            add_turn_events(&mut span, record);
         }
         span
+    }
+
+    fn case_attributes(&self) -> Attributes {
+        let row = self.row;
+        let result = match row.status {
+            results::Status::Passed => "pass",
+            results::Status::Failed | results::Status::Error => "fail",
+        };
+        let mut attributes = self.in_conversation();
+        attributes.word("agentops.eval.status", row.status);
+        attributes.count("agentops.eval.attempts", row.attempts);
+        attributes.text("test.case.name", &row.id);
+        attributes.text("test.case.result.status", result);
+        attributes.count_if_known("gen_ai.usage.input_tokens", row.usage.input_tokens);
+        attributes.count_if_known("gen_ai.usage.output_tokens", row.usage.output_tokens);
+        attributes.count_if_known("agentops.eval.tokens", row.usage.total_tokens);
+        attributes.count_if_known("agentops.eval.model_calls", row.usage.model_calls);
+        if let Some(error) = &row.error {
+            attributes.word("error.type", error.kind);
+        }
+        if let Some(record) = &self.record {
+            content::add_of_case(&mut attributes, record);
+        }
+        attributes
     }
 
     /// Grading is not timed, so a score is an instant at the end of its case.
-    fn score_span(
-        &self,
-        row: &Row,
-        record: Option<&Record>,
-        case: &SpanData,
-        shared: Vec<KeyValue>,
-        name: &str,
-        value: f64,
-    ) -> SpanData {
-        let context = self.context(&[&row.id, &row.sample.to_string(), name]);
-        let mut span = self.span("agentops.eval.score", context, case.end_time..case.end_time, shared);
-        span.parent_span_id = case.span_context.span_id();
-        let mut failures = row.failures.iter().filter(|failure| failure.score == name).peekable();
-        let passed = failures.peek().is_none();
-        let mut result = vec![
-            text("gen_ai.evaluation.name", name),
-            KeyValue::new("gen_ai.evaluation.score.value", value),
-            KeyValue::new("gen_ai.evaluation.score.label", label(passed)),
-        ];
-        result.extend(record.into_iter().flat_map(|record| content::of_score(record, name)));
+    fn score_span(&self, name: &str, value: f64) -> Span {
+        let failures = self.row.failures.iter().filter(|failure| failure.score == name);
+        let reasons: Vec<String> = failures.map(describe).collect();
+        let mut result = Attributes::default();
+        result.text("gen_ai.evaluation.name", name);
+        result.number("gen_ai.evaluation.score.value", value);
+        let label = if reasons.is_empty() { "pass" } else { "fail" };
+        result.text("gen_ai.evaluation.score.label", label);
+        if let Some(record) = &self.record {
+            content::add_of_score(&mut result, record, name);
+        }
+
+        let mut attributes = self.shared.for_score(name);
+        attributes.text(KIND, "EVALUATOR");
         // The convention asks for an event, but most backends search only a span's own attributes.
-        span.attributes
-            .extend([KeyValue::new(KIND, "EVALUATOR")].into_iter().chain(result.clone()));
-        span.events
-            .events
-            .push(Event::new("gen_ai.evaluation.result", case.end_time, result, 0));
-        if !passed {
-            span.status = failed(failures.map(describe));
+        attributes.0.extend_from_slice(&result.0);
+        let ids = ids(self.run, &[&self.row.id, &self.row.sample.to_string(), name]);
+        let end = self.times().end;
+        let mut span = span("agentops.eval.score", ids, end..end, attributes);
+        span.parent_span_id = self.ids.span_id.to_be_bytes().into();
+        span.events.push(event("gen_ai.evaluation.result", end, result));
+        if !reasons.is_empty() {
+            span.status = Some(failed(&reasons));
         }
         span
     }
 
-    /// The span of the run's trace that `path` leads to.
-    fn context(&self, path: &[&str]) -> SpanContext {
-        let key = serde_json::to_vec(&(self.run.execution_id, path)).unwrap_or_default();
-        sampled(trace_id(self.run), xxh3_64(&key).max(1))
+    /// The parent that the agent was given for its own spans.
+    fn turn_span(&self, turn: &TurnTrace, number: usize) -> Span {
+        let mut attributes = self.in_conversation();
+        attributes.count(TURN, number);
+        let times = lasting(turn.started_at, turn.duration_us);
+        let mut span = span(TURN, turn.traceparent, times, attributes);
+        span.links.push(link(self.ids));
+        span
     }
+}
 
-    fn span(
-        &self,
-        name: &'static str,
-        span_context: SpanContext,
-        times: Range<SystemTime>,
-        attributes: Vec<KeyValue>,
-    ) -> SpanData {
-        SpanData {
-            span_context,
-            parent_span_id: SpanId::INVALID,
-            parent_span_is_remote: false,
-            span_kind: SpanKind::Internal,
-            name: name.into(),
-            start_time: times.start,
-            end_time: times.end,
-            attributes,
-            dropped_attributes_count: 0,
-            events: Default::default(),
-            links: Default::default(),
-            status: Status::Unset,
-            instrumentation_scope: self.scope.clone(),
+fn add_turn_events(span: &mut Span, record: &Record) {
+    for (turn, number) in record.conversation.all_turns().zip(1..) {
+        if number > TURNS_WITH_CONTENT {
+            span.dropped_events_count += 1;
+            continue;
         }
+        let mut attributes = Attributes::default();
+        attributes.count(TURN, number);
+        content::add_of_turn(&mut attributes, turn);
+        span.events.push(event(TURN, unix_ns(turn.started_at), attributes));
     }
 }
 
-fn sampled(trace: TraceId, span: u64) -> SpanContext {
-    SpanContext::new(trace, span.into(), TraceFlags::SAMPLED, false, TraceState::NONE)
+/// The span of the run's trace that `path` leads to.
+fn ids(run: &Results, path: &[&str]) -> TraceParent {
+    let key = serde_json::to_vec(&(run.execution_id, path)).unwrap_or_default();
+    TraceParent {
+        trace_id: run.execution_id.as_u128(),
+        span_id: xxh3_64(&key).max(1),
+    }
 }
 
-fn time(start: Timestamp, microseconds_later: u64) -> SystemTime {
-    SystemTime::UNIX_EPOCH
-        + Duration::from_nanos(unix_ns(start).saturating_add(microseconds_later.saturating_mul(1000)))
+/// In nanoseconds since 1970.
+fn lasting(start: Timestamp, microseconds: u64) -> Range<u64> {
+    let start = unix_ns(start);
+    start..start.saturating_add(microseconds.saturating_mul(1000))
 }
 
-fn label(passed: bool) -> &'static str {
-    if passed { "pass" } else { "fail" }
+fn span(name: &str, ids: TraceParent, times: Range<u64>, attributes: Attributes) -> Span {
+    Span {
+        trace_id: ids.trace_id.to_be_bytes().into(),
+        span_id: ids.span_id.to_be_bytes().into(),
+        flags: FLAGS,
+        name: name.into(),
+        kind: SpanKind::Internal.into(),
+        start_time_unix_nano: times.start,
+        end_time_unix_nano: times.end,
+        attributes: attributes.0,
+        status: Some(Status::default()),
+        ..Default::default()
+    }
 }
 
-/// The word that results.json has for `value`.
-fn serde_name(value: impl Serialize) -> String {
-    serde_json::json!(value).as_str().unwrap_or_default().into()
+fn link(to: TraceParent) -> Link {
+    Link {
+        trace_id: to.trace_id.to_be_bytes().into(),
+        span_id: to.span_id.to_be_bytes().into(),
+        flags: FLAGS,
+        ..Default::default()
+    }
+}
+
+fn event(name: &str, time_unix_nano: u64, attributes: Attributes) -> Event {
+    Event {
+        time_unix_nano,
+        name: name.into(),
+        attributes: attributes.0,
+        ..Default::default()
+    }
 }
 
 fn describe(failure: &Failure) -> String {
-    format!(
-        "{}: {} ({}:{})",
-        failure.check, failure.message, failure.file, failure.line
-    )
+    let Failure {
+        check,
+        message,
+        file,
+        line,
+        ..
+    } = failure;
+    format!("{check}: {message} ({file}:{line})")
 }
 
 /// `reasons` come from the results, which hold no conversation text.
-fn failed(reasons: impl Iterator<Item = String>) -> Status {
-    Status::error(excerpt(&reasons.collect::<Vec<_>>().join("; "), STATUS_CHARS))
+fn failed(reasons: &[String]) -> Status {
+    Status {
+        message: excerpt(&reasons.join("; "), STATUS_CHARS),
+        code: StatusCode::Error.into(),
+    }
 }

@@ -385,6 +385,17 @@ fn the_collectors_other_port_is_named_as_the_cause() {
 }
 
 #[test]
+fn a_backend_that_takes_no_gauges_refuses_them_and_still_gets_the_spans() {
+    let project = exporting(large(1), &format!("http://{}", setting("JAEGER_OTLP")), "grpc");
+    project
+        .run("--run-id spans-only")
+        .exits(0)
+        .says("Exported 5 spans")
+        .says("(gRPC) failed: gRPC status Unimplemented");
+    run_trace(&project.results());
+}
+
+#[test]
 fn the_dashboard_fits_grafanas_schema() {
     let (project, shipped) = (Project::new(), dashboard::json());
     let mut faulty = [shipped.clone(), shipped.clone()];

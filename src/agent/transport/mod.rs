@@ -21,23 +21,9 @@ use url::Url;
 
 use connect::Connector;
 
-use super::address::is_loopback;
-
 pub const CLIENT_NAME: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
 
 type BoxError = Box<dyn Error + Send + Sync>;
-
-/// A client for the origin of `url`.
-pub fn client_for(url: &Url) -> reqwest::ClientBuilder {
-    let builder = reqwest::Client::builder()
-        .redirect(reqwest::redirect::Policy::none())
-        .retry(reqwest::retry::never());
-    match (is_loopback(url), url.scheme()) {
-        (true, "http") => builder.no_proxy().tls_certs_only([]),
-        (true, _) => builder.no_proxy(),
-        (false, _) => builder,
-    }
-}
 
 #[derive(Debug, Default)]
 pub struct Options {
