@@ -68,14 +68,18 @@ impl Receiver {
         });
     }
 
-    /// Waits up to `limit` for the conversation's spans, and attaches those that came.
     pub async fn collect(&self, conversation: &mut Conversation, limit: Duration) {
-        let found = self.wait_for(conversation, Instant::now() + limit).await;
+        self.collect_from(conversation, 0, limit).await;
+    }
+
+    /// Waits up to `limit` for the spans of the turns from `first_turn` on, and attaches those that came.
+    pub async fn collect_from(&self, conversation: &mut Conversation, first_turn: usize, limit: Duration) {
+        let found = self.wait_for(conversation, first_turn, Instant::now() + limit).await;
         let turns = conversation
             .turns
             .iter_mut()
             .chain(conversation.broken_turn.as_deref_mut());
-        for (turn, found) in turns.zip(found) {
+        for (turn, found) in turns.skip(first_turn).zip(found) {
             self.mailbox.0.send_if_modified(|inbox| {
                 turn.traceparent
                     .into_iter()
@@ -94,16 +98,17 @@ impl Receiver {
         }
     }
 
-    async fn wait_for(&self, conversation: &Conversation, deadline: Instant) -> Vec<Found> {
+    async fn wait_for(&self, conversation: &Conversation, first_turn: usize, deadline: Instant) -> Vec<Found> {
         let turns: Vec<&Turn> = conversation.all_turns().collect();
         let ended_ns = unix_ns(Timestamp::now());
         let mut inbox = self.mailbox.0.subscribe();
         let (mut count, mut quiet_at) = (0, Instant::now() + QUIET);
         loop {
-            let (found, last_export_ns) = {
+            let (mut found, last_export_ns) = {
                 let inbox = inbox.borrow_and_update();
                 (inbox.find(conversation.id.as_deref(), &turns), inbox.last_export_ns)
             };
+            found.drain(..first_turn.min(turns.len()));
             let spans = || found.iter().flat_map(|found| &found.spans);
             if std::mem::replace(&mut count, spans().count()) != count {
                 quiet_at = Instant::now() + QUIET;
@@ -120,7 +125,7 @@ impl Receiver {
             } else {
                 deadline
             };
-            if turns.is_empty() || Instant::now() >= until || timeout_at(until, inbox.changed()).await.is_err() {
+            if found.is_empty() || Instant::now() >= until || timeout_at(until, inbox.changed()).await.is_err() {
                 return found;
             }
         }
