@@ -31,6 +31,19 @@ need_python() {
   echo "${*:2}" >"$venv/requirements"
 }
 
+need_adk() {
+  need_python adk 'google-adk[a2a]==2.17.1' opentelemetry-exporter-otlp-proto-http
+}
+
+# need_npm NAME PACKAGE...: a folder at $CACHE/NAME with its node_modules
+need_npm() {
+  local folder=$CACHE/$1
+  need_debian npm npm
+  [ "$(cat "$folder/requirements" 2>/dev/null)" = "${*:2}" ] && return
+  npm install --loglevel error --ignore-scripts --prefix "$folder" "${@:2}"
+  echo "${*:2}" >"$folder/requirements"
+}
+
 free_port() {
   python3 -c 'import socket; s = socket.create_server(("127.0.0.1", 0)); print(s.getsockname()[1])'
 }

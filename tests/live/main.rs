@@ -7,6 +7,7 @@ mod support;
 mod adk;
 mod browser;
 mod corpus;
+mod frameworks;
 mod install;
 mod langgraph;
 mod model;

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-need_python adk 'google-adk[a2a]==2.17.1' opentelemetry-exporter-otlp-proto-http
+need_adk
 export ADK_BIN=$CACHE/adk/bin ADK_AGENTS=$SCRATCH/agents PYTHONDONTWRITEBYTECODE=1
 cp -r tests/live/agents/adk "$ADK_AGENTS"
 

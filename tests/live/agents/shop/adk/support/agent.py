@@ -1,0 +1,3 @@
+from on_adk import support
+
+root_agent = support

@@ -1,0 +1,180 @@
+//! One shop agent on five real frameworks, reached by every route that the harness has.
+//!
+//! `MATRIX_REPEAT=1` and `MATRIX_ROUTE=spans` (part of a route's name) make a run quick.
+
+mod matrix;
+
+use serde_json::{Value, json};
+
+use crate::setting;
+use matrix::{Approval, Framework, Route};
+
+#[test]
+fn openai_agents() {
+    let server = Server("OPENAI_AGENTS");
+    let framework = Framework {
+        name: "OpenAI Agents",
+        lacks: &[],
+    };
+    framework.check(&[
+        server.command(),
+        server.http(
+            "$..responses[*].output[?@.type == 'function_call']",
+            "$..usage.total_tokens",
+        ),
+        server.spans(),
+        server.client_spans(),
+    ]);
+}
+
+#[test]
+fn pydantic_ai() {
+    let server = Server("PYDANTIC_AI");
+    let framework = Framework {
+        name: "Pydantic AI",
+        lacks: &["Hand-off"],
+    };
+    let mut http = server.http("$..messages[*].parts[?@.part_kind == 'tool-call']", "");
+    http.suite["agent"]["usage"] =
+        json!({"input_tokens": "$..usage.input_tokens", "output_tokens": "$..usage.output_tokens"});
+    framework.check(&[server.command(), http, server.spans(), server.client_spans()]);
+}
+
+#[test]
+fn langgraph() {
+    let server = Server("LANGGRAPH");
+    let framework = Framework {
+        name: "LangGraph",
+        lacks: &[],
+    };
+    framework.check(&[
+        server.command(),
+        server.http("$..messages[*].tool_calls[*]", "$..usage_metadata.total_tokens"),
+        server.spans(),
+        server.client_spans(),
+    ]);
+}
+
+#[test]
+fn ai_sdk() {
+    let server = Server("AI_SDK");
+    let framework = Framework {
+        name: "AI SDK",
+        lacks: &["Hand-off"],
+    };
+    framework.check(&[
+        server.command(),
+        server.http("$..steps[*].toolCalls", "$..usage.totalTokens"),
+        server.spans(),
+    ]);
+}
+
+#[test]
+fn adk() {
+    let server = Server("ADK");
+    let api_server = Server("ADK_API");
+    let framework = Framework {
+        name: "ADK",
+        lacks: &[],
+    };
+    let mut spans_with_content = server.spans();
+    spans_with_content.name = "spans with content";
+    spans_with_content.suite["agent"]["env"] =
+        json!({"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "SPAN_ONLY"});
+    framework.check(&[
+        protocol("`adk`", json!({"agent": {"type": "adk", "url": api_server.url("")}})),
+        protocol(
+            "`adk` and spans",
+            json!({"agent": {"type": "adk", "start": api_server.start("")}, "traces": traces()}),
+        ),
+        protocol(
+            "`a2a`",
+            json!({"agent": {"type": "a2a", "url": api_server.url("/a2a/support")}}),
+        ),
+        server.command(),
+        server.http(
+            "$..events[?@.usageMetadata].content.parts[*].functionCall",
+            "$..usageMetadata.totalTokenCount",
+        ),
+        server.spans(),
+        spans_with_content,
+    ]);
+}
+
+/// A route that can carry an approval.
+fn protocol(name: &'static str, suite: Value) -> Route {
+    Route {
+        name,
+        suite,
+        approval: Approval::Sent,
+    }
+}
+
+/// A route on which the user answers a request for approval in words.
+fn chat(name: &'static str, suite: Value) -> Route {
+    Route {
+        name,
+        suite,
+        approval: Approval::Typed,
+    }
+}
+
+/// Patient, for a busy machine.
+fn traces() -> Value {
+    json!({"wait": "30s"})
+}
+
+/// A server's name in services/frameworks.sh.
+struct Server(&'static str);
+
+impl Server {
+    /// On the server that is already running.
+    fn url(&self, path: &str) -> String {
+        setting(&format!("{}_URL", self.0)) + path
+    }
+
+    /// An agent's `start`, for a server of the route's own.
+    fn start(&self, instrumented: &str) -> Value {
+        let command = setting(&format!("{}_START", self.0));
+        json!({"command": format!("{command} {{{{port}}}} {instrumented}"), "ready": "/health", "timeout": "5m"})
+    }
+
+    fn command(&self) -> Route {
+        let relay = format!("{}/relay.sh", setting("SHOP"));
+        let agent = json!({"type": "command", "command": ["sh", relay, self.url("")]});
+        protocol("`command`", json!({"agent": agent}))
+    }
+
+    /// The reply holds the framework's own JSON, which these paths pick apart.
+    fn http(&self, tool_calls: &str, total_tokens: &str) -> Route {
+        let agent = json!({
+            "type": "http",
+            "url": self.url("/chat"),
+            "answer": "$.answer",
+            "answered_by": "$.agent",
+            "tool_calls": tool_calls,
+            "usage": {"total_tokens": total_tokens},
+        });
+        chat("`http`", json!({"agent": agent}))
+    }
+
+    /// An agent of which only the answer is read.
+    fn answer_only(&self, instrumented: &str) -> Value {
+        let url = "http://127.0.0.1:{{port}}/chat";
+        json!({"type": "http", "start": self.start(instrumented), "url": url, "answer": "$.answer"})
+    }
+
+    fn spans(&self) -> Route {
+        chat(
+            "spans",
+            json!({"agent": self.answer_only("framework"), "traces": traces()}),
+        )
+    }
+
+    fn client_spans(&self) -> Route {
+        chat(
+            "model client's spans",
+            json!({"agent": self.answer_only("client"), "traces": traces()}),
+        )
+    }
+}
