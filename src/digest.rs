@@ -14,6 +14,15 @@ impl Digest {
         Self(xxh3_64(&serde_json::to_vec(value).unwrap_or_default()))
     }
 
+    /// Covers a file's bytes. All files that cannot be read have the same digest.
+    pub fn of_file(path: &std::path::Path) -> Self {
+        let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
+        match std::fs::File::open(path).and_then(|mut file| std::io::copy(&mut file, &mut hasher)) {
+            Ok(_) => Self(hasher.digest()),
+            Err(_) => Self::default(),
+        }
+    }
+
     /// One digest for a sequence.
     pub fn chain(parts: impl IntoIterator<Item = Self>) -> Self {
         Self(

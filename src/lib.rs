@@ -28,7 +28,7 @@ pub mod results;
 
 pub mod store;
 
-pub mod runner;
+pub mod run;
 
 pub mod report;
 

@@ -11,6 +11,7 @@ use anyhow::{Result, bail};
 use regex::Regex;
 use serde_json::Value;
 
+use crate::conversation::Fault;
 use crate::environment::variable;
 
 const MASK: &str = "[masked]";
@@ -143,6 +144,15 @@ pub fn mask(text: &str) -> Cow<'_, str> {
 /// `text` [`mask`]ed and then cut to `chars` characters. Cutting first could leave half a key unrecognised.
 pub fn excerpt(text: &str, chars: usize) -> String {
     cut(&mask(text), chars)
+}
+
+/// A fault as it is stored: masked, and with no more detail than anyone would read.
+pub fn mask_fault(fault: Fault) -> Fault {
+    Fault {
+        message: mask(&fault.message).into(),
+        detail: excerpt(&fault.detail, 4000),
+        ..fault
+    }
 }
 
 /// Conversation text as it may leave for spans, JUnit, Markdown or a CI log, once the user has asked for that.

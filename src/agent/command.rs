@@ -31,6 +31,10 @@ impl Protocol for Settings {
         "command"
     }
 
+    fn command(&self) -> Option<&Argv> {
+        Some(&self.command)
+    }
+
     fn connect(&self, instance: &Instance) -> Result<Rc<dyn Agent>> {
         instance.without_endpoint()?;
         Ok(Rc::new(Program {
@@ -163,9 +167,10 @@ impl Session for Running {
     }
 
     /// The end of its input is the program's cue to flush and exit.
-    async fn close(&mut self) {
+    async fn close(&mut self) -> Result<(), Fault> {
         self.stdin = None;
         let _ = tokio::time::timeout(Duration::from_secs(1), self.process.exit()).await;
+        Ok(())
     }
 }
 

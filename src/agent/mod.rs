@@ -17,7 +17,7 @@ mod server;
 pub mod transport;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -33,7 +33,7 @@ use endpoint::Endpoint;
 pub use model::{Model, ModelSettings};
 
 use crate::conversation::{Fault, Input, Turn};
-use crate::setting::Short;
+use crate::setting::{Argv, Short};
 
 macro_rules! agent_types {
     ($($name:ident($settings:ty),)*) => {
@@ -74,6 +74,11 @@ pub trait Protocol {
     fn supports(&self, feature: Feature) -> bool {
         feature != Feature::ToolResults
     }
+
+    /// The command that the protocol itself runs, if any.
+    fn command(&self) -> Option<&Argv> {
+        None
+    }
 }
 
 /// What a scenario may ask of a protocol.
@@ -108,7 +113,10 @@ pub trait Session {
         None
     }
 
-    async fn close(&mut self) {}
+    /// A fault here means that what the session reported cannot be trusted.
+    async fn close(&mut self) -> Result<(), Fault> {
+        Ok(())
+    }
 }
 
 /// What a scenario gives a session before its first turn.
@@ -223,6 +231,12 @@ impl AgentSettings {
             Some(start) => server::launch(self, start, surroundings).await,
             None => self.connect_to(None, &surroundings).map_err(misconfigured),
         }
+    }
+
+    /// The file that holds the agent's code, if the harness starts the agent from one.
+    pub fn program(&self, folder: &Path) -> Option<PathBuf> {
+        let of_server = self.connection.start.as_ref().map(|start| &start.command);
+        process::program_file(of_server.or(self.kind.protocol().command())?, folder)
     }
 
     /// Whether each sample has a process of its own.

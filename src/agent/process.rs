@@ -1,7 +1,7 @@
 //! Child processes that leave nothing behind.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -185,6 +185,20 @@ impl Drop for Process {
         let _ = self.child.start_kill();
         self.readers.iter().for_each(JoinHandle::abort);
     }
+}
+
+/// The file that holds a command's code: `check.py` in `python3 check.py orders.db` and in `./check.py orders.db`.
+pub fn program_file(argv: &Argv, folder: &Path) -> Option<PathBuf> {
+    let program = folder.join(&argv.program);
+    // A program in `bin` is taken for an interpreter, such as `.venv/bin/python`.
+    let is_installed = program
+        .parent()
+        .is_some_and(|parent| parent.ends_with("bin") || parent.ends_with("Scripts"));
+    if program.is_file() && !is_installed {
+        return Some(program);
+    }
+    let mut arguments = argv.args.iter().map(|argument| folder.join(argument));
+    arguments.find(|path| path.is_file())
 }
 
 fn command(program: &str, folder: &Path) -> Command {

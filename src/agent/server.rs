@@ -22,7 +22,7 @@ use crate::setting::{Argv, MainKey, Period};
 #[serde(deny_unknown_fields)]
 pub struct Start {
     /// `{{port}}` and `{{scratch}}` stand for a free port and an empty folder, as do `PORT` and `SCRATCH_DIR`.
-    command: Argv,
+    pub command: Argv,
     /// A path that answers with status 200 once the server is ready. By default an open port is enough.
     ready: Option<String>,
     /// How long the server may take to become ready.
@@ -234,10 +234,11 @@ impl Session for ServedSession {
         self.session.id()
     }
 
-    async fn close(&mut self) {
+    async fn close(&mut self) -> Result<(), Fault> {
         let is_own_server = Rc::strong_count(&self.server) == 1;
         if is_own_server {
             self.server.shut_down().await;
         }
+        self.session.close().await
     }
 }

@@ -5,7 +5,6 @@ use anyhow::{Context as _, Result};
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 
-use super::signals::{Interrupted, block_on};
 use super::{DEFAULT_SUITE, Exit, print};
 use crate::agent::{Model, Setup};
 use crate::conversation::{Event, Fault, Input, Speech, Turn};
@@ -13,6 +12,7 @@ use crate::report::progress::note;
 use crate::report::text::{fact, printable};
 use crate::results::stats::{kappa, wilson};
 use crate::results::{counted, percent, some_of};
+use crate::run::signals::{Interrupted, block_on};
 use crate::score::TurnView;
 use crate::score::judge::{self, Rubric};
 use crate::suite::Suite;
@@ -103,18 +103,12 @@ async fn ask(model: &Model, case: &Labelled, rubric: &Rubric) -> Result<bool, Fa
         author: None,
         text: case.answer.clone(),
     }));
-    Ok(judge::verdict(
-        model,
-        rubric,
-        &TurnView {
-            turn: &turn,
-            earlier: &[],
-            setup: &Setup::default(),
-        },
-        &[],
-    )
-    .await?
-    .pass)
+    let seen = TurnView {
+        turn: &turn,
+        earlier: &[],
+        setup: &Setup::default(),
+    };
+    Ok(judge::Question::new(model.digest, rubric, &seen).ask(model).await?.pass)
 }
 
 fn measure<'a>(outcomes: impl Iterator<Item = (&'a Labelled, &'a Result<bool, Fault>)>) -> Calibration<'a> {

@@ -2,7 +2,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::conclude::resume_arguments;
 use super::{Exit, command_line, print};
 use crate::report::comparison;
 use crate::report::text::line;
@@ -43,7 +42,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let mut out = String::new();
     comparison::render(&mut out, &comparison);
     if comparison.verdict == Outcome::Inconclusive && !comparison.unsettled.is_empty() {
-        let arguments = resume_arguments(&candidate);
+        let arguments = candidate.resume_arguments();
         line!(
             out,
             "\nTo settle it, sample those cases again:\n  {}",

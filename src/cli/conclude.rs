@@ -1,17 +1,17 @@
-//! The two ends of `run`, `rescore` and `merge`: first no old pass may stand, and last the verdict goes everywhere.
+//! The end of `run`, `rescore` and `merge`: the verdict goes to the files, the terminal and the Collector.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::sampling::{Halt, Sampling};
 use super::{Exit, command_line, export, fail, print, report};
-use crate::privacy::Content;
+use crate::privacy::{self, Content};
+use crate::report::findings::Findings;
 use crate::report::text::{fact, line, printable};
 use crate::report::{comparison, terminal};
-use crate::results::compare::Comparison;
-use crate::results::{Results, Shard, Tally, Verdict};
-use crate::store::{self, Claim};
+use crate::results::{Execution, Results, Shard, Verdict};
+use crate::run::{Destination, Ended, Stop};
+use crate::store;
 
 #[derive(clap::Args)]
 pub struct Outputs {
@@ -23,115 +23,83 @@ pub struct Outputs {
     pub junit: Option<PathBuf>,
 }
 
-/// Makes sure that no earlier verdict is left where this command's will go.
-pub fn void(outputs: &Outputs, run: &Results, shard: Option<Shard>) -> Result<PathBuf> {
-    let output = outputs
-        .output
-        .clone()
-        .unwrap_or_else(|| store::default_output(&run.run_id, shard));
-    store::ensure_outside_archive(&output)?;
-    if output.is_file() || !output.exists() {
-        store::write_output(&output, |out| store::write_json(out, run))?;
+impl Outputs {
+    /// After this, neither file holds an earlier verdict.
+    pub fn take(&self, execution: Execution, shard: Option<Shard>) -> Result<Destination> {
+        self.remove_junit();
+        Destination::take(execution, shard, self.output.clone())
     }
-    // Gone already, or it will be reported when the new one cannot be written.
-    outputs
-        .junit
-        .iter()
-        .filter(|junit| junit.is_file())
-        .for_each(|junit| drop(std::fs::remove_file(junit)));
-    Ok(output)
-}
 
-/// Flags that do not parse must not leave an old pass standing either. The usage error is the only one reported.
-pub fn void_after_bad_usage() {
-    let words: Vec<String> = std::env::args_os()
-        .skip(1)
-        .map(|word| word.to_string_lossy().into())
-        .collect();
-    if words
-        .first()
-        .is_some_and(|word| !word.starts_with('-') && !["run", "rescore", "merge"].contains(&word.as_str()))
-    {
-        return;
+    /// For a command that does not know its run's name yet.
+    pub fn withdraw(&self) -> Result<()> {
+        self.remove_junit();
+        let execution = Execution::new(None);
+        let default = store::default_output(&execution.run_id, None);
+        store::withdraw_verdict(self.output.as_ref().unwrap_or(&default), &execution)
     }
-    let value_of = |flag: &str| {
-        let separate = words
-            .array_windows()
-            .find(|[word, _]| word == flag)
-            .map(|[_, value]| value.as_str());
-        separate.or_else(|| words.iter().find_map(|word| word.strip_prefix(flag)?.strip_prefix('=')))
-    };
-    let run = Results::begin(value_of("--run-id").and_then(|id| id.parse().ok()));
-    let shard = value_of("--shard").and_then(|shard| shard.parse().ok());
-    let output = value_of("--output").map_or_else(|| store::default_output(&run.run_id, shard), PathBuf::from);
-    if store::read_results(&output).is_ok() {
-        let _ = void(
-            &Outputs {
-                output: Some(output),
-                junit: None,
-            },
-            &run,
-            shard,
-        );
-    }
-    if store::archive_path(&run.run_id).exists() && words.first().is_none_or(|word| word != "rescore") {
-        let _ = Claim::take(&run.run_id, shard).and_then(|mut claim| claim.record(run.execution_id));
+
+    fn remove_junit(&self) {
+        if let Some(junit) = &self.junit
+            && junit.is_file()
+            && store::ensure_outside_archive(junit).is_ok()
+        {
+            // If it cannot be emptied either, that is reported when the new one cannot be written.
+            let _ = std::fs::remove_file(junit).or_else(|_| std::fs::write(junit, ""));
+        }
     }
 }
 
-/// All that the end of a run needs, checked before any agent is called.
-pub struct Ending {
-    claim: Claim,
-    output: PathBuf,
+/// The settings that the end of a run needs, read before any agent is called.
+pub struct Reporters {
     content: Content,
     exporter: export::AfterRun,
     reports: report::AfterRun,
 }
 
-impl Ending {
-    pub fn prepare(mut claim: Claim, output: PathBuf, outputs: &Outputs) -> Result<Self> {
-        let content = claim.unless_failed(Content::for_run_output())?;
-        let exporter = claim.unless_failed(export::AfterRun::from_env())?;
-        let reports = claim.unless_failed(report::AfterRun::new(outputs.junit.clone()))?;
+/// What the closing output needs beside the results.
+pub struct Context<'a> {
+    pub findings: &'a Findings,
+    pub baseline: Option<&'a Results>,
+    /// The arguments that would continue the run, if any would.
+    pub resume: Option<Vec<String>>,
+}
+
+impl Reporters {
+    pub fn from_env(outputs: &Outputs) -> Result<Self> {
         Ok(Self {
-            claim,
-            output,
-            content,
-            exporter,
-            reports,
+            content: Content::for_run_output()?,
+            exporter: export::AfterRun::from_env()?,
+            reports: report::AfterRun::new(outputs.junit.clone())?,
         })
     }
 
-    /// Makes `description` the latest attempt under its name, and opens its journal.
-    pub fn begin(&mut self, description: Results) -> Result<Sampling> {
-        self.claim.record(description.execution_id)?;
-        Sampling::begin(description)
+    pub fn conclude(self, mut destination: Destination, ended: Ended, context: &Context) -> Exit {
+        let stop = ended.stop.clone();
+        let (run, error) = destination.save(ended, context.baseline, |run| self.reports.write(run));
+        if let Some(error) = error {
+            fail(&error);
+        }
+        // The exit code is the verdict, whether or not anyone reads on.
+        let _ = print(self.summary(&run, &stop, &destination.output, context));
+
+        let exit = match stop {
+            Stop::Signal(number) => Exit::Signal(number),
+            _ => run.verdict.into(),
+        };
+        if run.plan.selection.shard.is_none() {
+            self.exporter.export(&run);
+        }
+        let _ = print(terminal::verdict(&run) + "\n");
+        exit
     }
 
-    /// `resume` holds the arguments that would continue the run.
-    pub fn conclude(
-        mut self,
-        sampling: Sampling,
-        halt: Option<Halt>,
-        baseline: Option<&Results>,
-        resume: Vec<String>,
-    ) -> Exit {
-        let Sampling { mut run, findings, .. } = sampling;
-        decide(&mut run, halt.as_ref(), baseline);
-        if let Err(error) = store::save(&run, &self.output, &mut self.claim).and_then(|()| self.reports.write(&run)) {
-            fail(&error);
-            (run.verdict, run.reasons) = (Verdict::Incomplete, vec![format!("{error:#}")]);
-            // This fails too when it was the results that could not be written, and they still say `incomplete`.
-            let _ = store::write_output(&self.output, |out| store::write_json(out, &run));
-        }
-
+    fn summary(&self, run: &Results, stop: &Stop, output: &Path, context: &Context) -> String {
         let mut out = String::from("\n");
-        terminal::problems(&mut out, &run, &findings, self.content);
-        if let Some(Halt::Down(fault)) = halt
-            .as_ref()
-            .filter(|halt| !matches!(halt, Halt::Down(fault) if findings.faults.contains_key(&fault.message)))
+        terminal::problems(&mut out, run, context.findings, self.content);
+        if let Stop::Outage(fault) = stop
+            && !context.findings.faults.contains_key(&fault.message)
         {
-            line!(out, "! {}", printable(&crate::privacy::mask(&fault.message)));
+            line!(out, "! {}", printable(&privacy::mask(&fault.message)));
             terminal::fault_detail(&mut out, &fault.detail, self.content);
             line!(out);
         }
@@ -139,8 +107,10 @@ impl Ending {
             comparison::render(&mut out, comparison);
             line!(out);
         }
-        terminal::figures(&mut out, &run, &findings);
-        if let Some(baseline) = baseline.filter(|_| run.comparison.is_none() && !run.is_finished()) {
+        terminal::figures(&mut out, run, context.findings);
+        if let Some(baseline) = context.baseline
+            && !run.is_finished()
+        {
             fact(
                 &mut out,
                 "Baseline",
@@ -154,103 +124,36 @@ impl Ending {
                 "withheld, since CI is set; EVAL_CAPTURE_CONTENT=true shows it",
             );
         }
-        fact(&mut out, "Results", &printable(&self.output.to_string_lossy()));
-        next_steps(&mut out, &run, &self.output, baseline, &resume);
-        // The exit code is the verdict, whether or not anyone reads on.
-        let _ = print(out + "\n");
-
-        let signal = if let Some(Halt::Signal(number)) = halt {
-            Some(Exit::Signal(number))
-        } else {
-            None
-        };
-        if signal.is_none() && run.selection.shard.is_none() {
-            self.exporter.export(&run);
-        }
-        let _ = print(terminal::verdict(&run) + "\n");
-        signal.unwrap_or(run.verdict.into())
+        fact(&mut out, "Results", &printable(&output.to_string_lossy()));
+        next_steps(&mut out, run, output, context);
+        out + "\n"
     }
 }
 
-fn decide(run: &mut Results, halt: Option<&Halt>, baseline: Option<&Results>) {
-    run.completed_at = Some(jiff::Timestamp::now());
-    run.decide();
-    if let Some(baseline) = baseline.filter(|_| run.is_finished()) {
-        match Comparison::of(baseline, run) {
-            Ok(comparison) => comparison.apply_to(run),
-            Err(error) if run.verdict != Verdict::Fail => {
-                (run.verdict, run.reasons) = (Verdict::Incomplete, vec![error.to_string()])
-            }
-            Err(_) => {}
-        }
-    }
-    match halt {
-        None => {}
-        Some(Halt::Lost) => run.reasons.push("--fail-fast stopped the run".into()),
-        Some(Halt::Down(fault)) if run.verdict != Verdict::Pass => run
-            .reasons
-            .insert(0, format!("stopped early: {}", crate::privacy::mask(&fault.message))),
-        Some(Halt::Down(_)) => {}
-        Some(Halt::Disk(error)) => {
-            (run.verdict, run.reasons, run.completed_at) = (Verdict::Incomplete, vec![format!("{error:#}")], None)
-        }
-        Some(Halt::Signal(_)) => {
-            (run.verdict, run.reasons, run.completed_at) = (Verdict::Incomplete, vec!["interrupted".into()], None)
-        }
-    }
-}
-
-fn next_steps(
-    out: &mut String,
-    run: &Results,
-    output: &std::path::Path,
-    baseline: Option<&Results>,
-    resume: &[String],
-) {
+fn next_steps(out: &mut String, run: &Results, output: &Path, context: &Context) {
+    let summary = &run.summary;
     let output = output.to_string_lossy();
-    let name: &str = if run.selection.shard.is_some() {
+    let name: &str = if run.plan.selection.shard.is_some() {
         &output
     } else {
         &run.run_id
     };
-    if run.summary.failed + run.summary.errors > 0 || run.verdict == Verdict::Fail {
+    if summary.failed + summary.errors > 0 || run.verdict == Verdict::Fail {
         fact(out, "Details", &command_line(["show", name]));
-        let against = baseline
-            .filter(|baseline| store::archive_path(&baseline.run_id).exists())
-            .into_iter()
-            .flat_map(|baseline| ["--baseline", &baseline.run_id]);
-        fact(
-            out,
-            "Report",
-            &command_line(["report", name].into_iter().chain(against).chain(["--format", "html"])),
-        );
+        let mut report = vec!["report", name];
+        if let Some(baseline) = context.baseline
+            && store::archive_path(&baseline.run_id).exists()
+        {
+            report.extend(["--baseline", &baseline.run_id]);
+        }
+        report.extend(["--format", "html"]);
+        fact(out, "Report", &command_line(report));
     }
-    if run.verdict == Verdict::Incomplete
-        && (run.completed_at.is_none() || !Tally::of(run).is_finished() || run.summary.errors > 0)
-        && !resume.is_empty()
+    let has_more_to_take = run.completed_at.is_none() || summary.missing + summary.errors > 0;
+    if let Some(resume) = &context.resume
+        && run.verdict == Verdict::Incomplete
+        && has_more_to_take
     {
         fact(out, "Resume", &command_line(resume.iter().map(String::as_str)));
     }
-}
-
-/// The arguments of a `run` that continues `run`.
-pub fn resume_arguments(run: &Results) -> Vec<String> {
-    let flags = [
-        ("--suite", run.evalset.file.clone()),
-        ("--run-id", run.run_id.to_string()),
-        ("--repeat", run.repeat.to_string()),
-        ("--min-pass-rate", run.gate.min_pass_rate.to_string()),
-    ];
-    let selection = run
-        .selection
-        .scenarios
-        .iter()
-        .map(|id| ("--scenario", id.clone()))
-        .chain(run.selection.tags.iter().map(|tag| ("--tag", tag.clone())));
-    flags
-        .into_iter()
-        .chain(selection)
-        .flat_map(|(flag, value)| [flag.to_owned(), value])
-        .chain(["--resume".into()])
-        .collect()
 }

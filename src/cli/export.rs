@@ -1,11 +1,11 @@
 use anyhow::{Result, ensure};
 use console::style;
 
-use super::signals::{Interrupted, block_on};
 use super::{Exit, command_line};
 use crate::report::progress::note;
 use crate::report::text::printable;
 use crate::results::{Results, counted};
+use crate::run::signals::{Interrupted, block_on};
 use crate::store::{self, Recording};
 use crate::telemetry::{Delivery, Destination, Settings, Signal, trace_id};
 

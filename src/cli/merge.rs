@@ -1,15 +1,14 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::Exit;
-use super::conclude::{Ending, Outputs, void};
-use super::run::suite_of;
-use super::sampling::with_runner;
+use super::conclude::{Context, Outputs, Reporters};
+use crate::report::progress::Progress;
+use crate::results::Results;
 use crate::results::compare::{Comparison, ensure_comparable};
-use crate::results::{self, Results};
-use crate::store::{self, Claim};
-use crate::suite::Suite;
+use crate::run::{self, ShardFile, State, Stop};
+use crate::store;
 
 /// Put a run's shards together, apply the gate, and export
 #[derive(clap::Args)]
@@ -29,63 +28,60 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let shards: Result<Vec<(String, Results)>> = args
-        .files
-        .iter()
-        .map(|file| Ok((file.display().to_string(), store::read_results(file)?)))
-        .collect();
+    // A shard or the baseline may be the very file that the merged run is about to replace.
+    let shards: Result<Vec<ShardFile>> = args.files.iter().map(|file| read_shard(file)).collect();
     let baseline = args.baseline.as_deref().map(store::open_finished).transpose();
-    let output = args
-        .outputs
-        .output
-        .as_ref()
-        .and_then(|output| output.canonicalize().ok());
-    ensure!(
-        output.is_none() || args.files.iter().all(|file| file.canonicalize().ok() != output),
-        "--output would overwrite one of the shards"
-    );
-    let output = void(&args.outputs, &Results::begin(None), None)?;
-
-    let (mut run, baseline) = (results::merge(shards?)?, baseline?);
-    if let Some(baseline) = &baseline {
+    if let Some(Ok(output)) = args.outputs.output.as_deref().map(Path::canonicalize) {
+        let is_output = |file: &PathBuf| file.canonicalize().is_ok_and(|file| file == output);
         ensure!(
-            baseline.run_id != run.run_id,
-            "the run `{}` cannot be its own baseline",
-            run.run_id
+            !args.files.iter().any(is_output),
+            "--output would overwrite one of the shards"
         );
-        if run.is_finished() {
-            Comparison::of(baseline, &run).map(drop)
-        } else {
-            ensure_comparable(baseline)
-        }?;
     }
-    store::ensure_not_narrower(&run, |id| {
-        run.cases.binary_search_by(|row| row.id.as_str().cmp(id)).is_ok()
-    })?;
-    let mut ending = Ending::prepare(Claim::take(&run.run_id, None)?, output, &args.outputs)?;
-    let rows = std::mem::take(&mut run.cases);
-    let mut sampling = ending.begin(run.described())?;
-    sampling.run.cases = rows;
+    args.outputs.withdraw()?;
 
-    let suspects = baseline
-        .as_ref()
-        .map(|baseline| sampling.suspects(baseline, false))
-        .unwrap_or_default();
-    let mut halt = None;
-    if !suspects.is_empty() {
-        let suite = load_suite(args.suite, &sampling.run)
-            .context("some cases have to be sampled again, to tell a break from bad luck")?;
-        halt = with_runner(&suite, async |runner| sampling.recheck(runner, &suite, &suspects).await)?.err();
+    let state = run::merge(shards?)?;
+    let baseline = baseline?;
+    if let Some(baseline) = &baseline {
+        ensure_can_compare(baseline, &state)?;
     }
-    Ok(ending.conclude(sampling, halt, baseline.as_ref(), Vec::new()))
+    let cases: std::collections::HashSet<&str> = state.rows().iter().map(|row| row.id.as_str()).collect();
+    store::ensure_not_narrower(&state.execution.run_id, &state.plan, |id| cases.contains(id))?;
+    let mut destination = args.outputs.take(state.execution.clone(), None)?;
+    let reporters = destination.count_if_failed(Reporters::from_env(&args.outputs))?;
+
+    let mut progress = Progress::default();
+    let ended = run::settle(
+        state,
+        baseline.as_ref(),
+        args.suite.as_deref(),
+        &mut destination,
+        &mut progress,
+    )?;
+    let context = Context {
+        findings: &progress.findings,
+        baseline: baseline.as_ref(),
+        resume: None,
+    };
+    Ok(reporters.conclude(destination, ended, &context))
 }
 
-fn load_suite(path: Option<PathBuf>, run: &Results) -> Result<Suite> {
-    let suite = suite_of(run, path)?;
+fn read_shard(file: &Path) -> Result<ShardFile> {
+    Ok(ShardFile {
+        name: file.display().to_string(),
+        results: store::read_results(file)?,
+    })
+}
+
+fn ensure_can_compare(baseline: &Results, merged: &State) -> Result<()> {
+    let run_id = &merged.execution.run_id;
     ensure!(
-        (suite.digest(), suite.agent_digest()) == (run.evalset.digest, run.agent_digest),
-        "{} is not the suite that the shards ran",
-        suite.file
+        baseline.run_id != *run_id,
+        "the run `{run_id}` cannot be its own baseline"
     );
-    Ok(suite)
+    ensure_comparable(baseline)?;
+    if merged.tally().is_finished() {
+        Comparison::of(baseline, &merged.clone().into_results(&Stop::Done, None))?;
+    }
+    Ok(())
 }

@@ -3,6 +3,7 @@
 mod calibrate;
 mod compare;
 mod conclude;
+mod exit;
 mod export;
 mod init;
 mod merge;
@@ -10,10 +11,9 @@ mod record;
 mod report;
 mod rescore;
 mod run;
-mod sampling;
 mod show;
-mod signals;
 mod trace;
+mod usage;
 mod validate;
 
 use std::io::{ErrorKind, Write};
@@ -25,13 +25,16 @@ use console::style;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use exit::Exit;
+
 use crate::report::progress::note;
 use crate::report::text::printable;
-use crate::results::Verdict;
 use crate::store::DiskError;
 use crate::{environment, privacy, suite};
 
 const DEFAULT_SUITE: &str = "evals/default.yaml";
+
+const USAGE: &str = "agentops-eval [OPTIONS]\n       agentops-eval <COMMAND>";
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -46,7 +49,7 @@ Exit codes:
 
 /// Runs scenarios against an LLM agent, and tells you whether you can ship.
 #[derive(Parser)]
-#[command(name = "agentops-eval", version, args_conflicts_with_subcommands = true, after_help = AFTER_HELP, max_term_width = 110)]
+#[command(name = "agentops-eval", version, override_usage = USAGE, after_help = AFTER_HELP, max_term_width = 110)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -99,53 +102,17 @@ enum FileType {
     Scenario,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Exit {
-    Success,
-    GateMissed,
-    BadInput,
-    Incomplete,
-    Signal(u8),
-}
-
-impl From<Verdict> for Exit {
-    fn from(verdict: Verdict) -> Self {
-        match verdict {
-            Verdict::Pass | Verdict::Shard => Self::Success,
-            Verdict::Fail => Self::GateMissed,
-            Verdict::Incomplete => Self::Incomplete,
-        }
-    }
-}
-
-impl From<Exit> for ExitCode {
-    fn from(exit: Exit) -> Self {
-        Self::from(match exit {
-            Exit::Success => 0,
-            Exit::GateMissed => 1,
-            Exit::BadInput => 2,
-            Exit::Incomplete => 3,
-            Exit::Signal(number) => 128 + number,
-        })
-    }
-}
-
 pub fn main() -> ExitCode {
     // SAFETY: this is the first thing the program does, before it has any other thread.
     unsafe { environment::set_aside_agent_telemetry() };
-    let cli = match Cli::try_parse() {
-        Ok(cli) => cli,
-        Err(error) => {
-            if error.use_stderr() {
-                conclude::void_after_bad_usage();
-            }
-            error.exit();
-        }
-    };
-    start_logging(cli.log_format.or(cli.verbose.then_some(LogFormat::Text)));
-    dispatch(cli.command.unwrap_or(Command::Run(cli.run)))
-        .unwrap_or_else(|error| fail(&error))
-        .into()
+    let cli: Cli = usage::parse();
+    match cli.log_format {
+        Some(format) => start_logging(format),
+        None if cli.verbose => start_logging(LogFormat::Text),
+        None => {}
+    }
+    let command = cli.command.unwrap_or(Command::Run(cli.run));
+    dispatch(command).unwrap_or_else(|error| fail(&error)).into()
 }
 
 fn dispatch(command: Command) -> Result<Exit> {
@@ -185,11 +152,7 @@ fn fail(error: &anyhow::Error) -> Exit {
         style("error:").for_stderr().red().bold(),
         lines.join("\n     · ")
     ));
-    if error.downcast_ref::<DiskError>().is_some() {
-        Exit::Incomplete
-    } else {
-        Exit::BadInput
-    }
+    error.into()
 }
 
 /// Writes to stdout. A reader that has gone away, as `head` does, is no error.
@@ -201,30 +164,30 @@ fn print(text: impl AsRef<[u8]>) -> Result<Exit> {
     }
 }
 
-/// A command for the user to run next, quoted for a shell.
-fn command_line<'a>(arguments: impl IntoIterator<Item = &'a str>) -> String {
-    let through_cargo = environment::variable("CARGO").is_some()
-        && std::env::args_os()
-            .next()
-            .is_some_and(|program| std::path::Path::new(&program).ends_with("eval"));
-    let quoted = arguments
-        .into_iter()
-        .map(|word| shlex::try_quote(word).unwrap_or_default());
-    let words: Vec<_> = [if through_cargo { "cargo eval" } else { "agentops-eval" }.into()]
-        .into_iter()
-        .chain(quoted)
-        .collect();
-    printable(&words.join(" ")).into()
+fn typed_words() -> Vec<String> {
+    let words = std::env::args_os().skip(1);
+    words.map(|word| word.to_string_lossy().into()).collect()
 }
 
-fn start_logging(format: Option<LogFormat>) {
+/// A command for the user to run next, quoted for a shell.
+fn command_line<'a>(arguments: impl IntoIterator<Item = &'a str>) -> String {
+    let program = std::env::args_os().next().unwrap_or_default();
+    let through_cargo = environment::variable("CARGO").is_some() && std::path::Path::new(&program).ends_with("eval");
+    let mut line = String::from(if through_cargo { "cargo eval" } else { "agentops-eval" });
+    for word in arguments {
+        line.push(' ');
+        line += &shlex::try_quote(word).unwrap_or_default();
+    }
+    printable(&line).into()
+}
+
+fn start_logging(format: LogFormat) {
     let layer = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)
         .with_target(false);
     let layer = match format {
-        None => return,
-        Some(LogFormat::Text) => layer.boxed(),
-        Some(LogFormat::Json) => layer.json().flatten_event(true).with_span_list(false).boxed(),
+        LogFormat::Text => layer.boxed(),
+        LogFormat::Json => layer.json().flatten_event(true).with_span_list(false).boxed(),
     };
     // The HTTP crates log headers and bodies, so only our own events get through.
     tracing_subscriber::registry()

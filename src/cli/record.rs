@@ -5,15 +5,14 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use serde_json::{Map, Value, json};
 
-use super::sampling::{Halt, with_runner};
 use super::{DEFAULT_SUITE, Exit, print};
-use crate::conversation::{Event, Input, ToolCall, Turn};
+use crate::conversation::{Event, Fault, Input, ToolCall, Turn};
 use crate::matcher::for_each_text;
 use crate::privacy::{self, Content};
 use crate::report::progress::note;
 use crate::report::terminal::fault_detail;
 use crate::report::text::printable;
-use crate::runner::Job;
+use crate::run::{self, Stop};
 use crate::score::similarity;
 use crate::setting::Location;
 use crate::suite::{Case, Dialogue, Scenario, Step, Suite};
@@ -36,7 +35,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let suite = Suite::load_without_cases(&args.suite)?;
+    let mut suite = Suite::load_without_cases(&args.suite)?;
     let id = args.id.unwrap_or_else(|| id_from(&args.messages));
     let step = |message: &String| {
         let input = match message.as_str() {
@@ -69,23 +68,17 @@ pub fn run(args: Args) -> Result<Exit> {
         Vec::new(),
     );
 
-    let outcome = with_runner(&suite, async |runner| {
-        let conversation = runner.sample(Job { case: &case, sample: 1 }, None).await.conversation;
-        conversation
-            .fault
-            .map_or(Ok(conversation.turns), |fault| Err(Halt::Down(fault)))
-    })?;
-    let turns = match outcome {
-        Ok(turns) => turns,
-        Err(Halt::Signal(number)) => return Ok(Exit::Signal(number)),
-        Err(Halt::Down(fault)) => {
-            let mut out = format!("error: {}\n", printable(&privacy::mask(&fault.message)));
-            fault_detail(&mut out, &fault.detail, Content::for_run_output()?);
-            note(out.trim_end());
-            return Ok(Exit::Incomplete);
-        }
-        Err(Halt::Lost | Halt::Disk(_)) => bail!("the conversation was stopped"),
+    suite.cases = vec![case];
+    let conversation = match run::converse(suite)? {
+        (_, Stop::Signal(number)) => return Ok(Exit::Signal(number)),
+        (Some(conversation), _) => conversation,
+        (None, Stop::Outage(fault)) => return report_fault(&fault),
+        (None, _) => bail!("the conversation was stopped"),
     };
+    if let Some(fault) = &conversation.fault {
+        return report_fault(fault);
+    }
+    let turns = &conversation.turns;
     ensure!(
         turns.len() == args.messages.len(),
         "message {} has nothing to answer: no call is waiting for approval",
@@ -97,6 +90,13 @@ pub fn run(args: Args) -> Result<Exit> {
         "the agent did nothing that a scenario could expect"
     );
     print(serde_saphyr::to_string(&json!({"id": id, "turns": turns}))?)
+}
+
+fn report_fault(fault: &Fault) -> Result<Exit> {
+    let mut out = format!("error: {}\n", printable(&privacy::mask(&fault.message)));
+    fault_detail(&mut out, &fault.detail, Content::for_run_output()?);
+    note(out.trim_end());
+    Ok(Exit::Incomplete)
 }
 
 fn id_from(messages: &[String]) -> String {

@@ -13,6 +13,7 @@ use crate::report::text::printable;
 use crate::report::{junit, markdown};
 use crate::results::compare::Comparison;
 use crate::results::{Results, Verdict};
+use crate::run::{State, Stop};
 use crate::store;
 
 const EXAMPLES: &str = "\
@@ -54,7 +55,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let mut run = store::open_latest(&args.run)?;
     let baseline = args.baseline.as_deref().map(store::open_finished).transpose()?;
     if let Some(baseline) = &baseline {
-        compare(&mut run, baseline)?;
+        run = compare(run, baseline)?;
     }
 
     let text = match args.format {
@@ -69,28 +70,28 @@ pub fn run(args: Args) -> Result<Exit> {
 }
 
 /// Gives `run` the verdict of its gate and of this comparison, in place of any earlier one.
-fn compare(run: &mut Results, baseline: &Results) -> Result<()> {
-    match Comparison::of(baseline, run) {
-        Ok(comparison) => {
-            if run.comparison.is_some() {
-                run.decide();
-            }
-            comparison.apply_to(run);
-        }
-        // A green report would claim that there was no regression.
-        Err(error) if run.verdict == Verdict::Pass => return Err(error),
-        Err(error) => {
-            let why = if run.is_finished() {
-                error.to_string()
-            } else {
-                format!("not compared with {}", baseline.run_id)
-            };
-            run.reasons.retain(|reason| *reason != why);
-            run.reasons.push(why);
-            run.comparison = None;
-        }
+fn compare(mut run: Results, baseline: &Results) -> Result<Results> {
+    let Err(error) = Comparison::of(baseline, &run) else {
+        let completed_at = run.completed_at;
+        let compared = State::from(run).into_results(&Stop::Done, Some(baseline));
+        return Ok(Results {
+            completed_at,
+            ..compared
+        });
+    };
+    // A green report would claim that there was no regression.
+    if run.verdict == Verdict::Pass {
+        return Err(error);
     }
-    Ok(())
+    let why = if run.is_finished() {
+        error.to_string()
+    } else {
+        format!("not compared with {}", baseline.run_id)
+    };
+    run.reasons.retain(|reason| *reason != why);
+    run.reasons.push(why);
+    run.comparison = None;
+    Ok(run)
 }
 
 /// The baseline that `run` was compared with, if that very run is still kept.

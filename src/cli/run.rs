@@ -1,18 +1,15 @@
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
-use super::conclude::{Ending, Outputs, void};
-use super::sampling::{Sampling, with_runner};
+use super::conclude::{Context, Outputs, Reporters};
 use super::{DEFAULT_SUITE, Exit};
-use crate::privacy;
-use crate::report::progress::note;
-use crate::results::compare::ensure_comparable;
-use crate::results::{Evalset, Gate, Results, RunId, Selection, Shard, Status, by_case};
-use crate::runner::Job;
+use crate::report::progress::Progress;
+use crate::results::{Execution, RunId, Shard};
+use crate::run::{self, Options, Spec};
 use crate::setting::{Rate, is_name};
-use crate::store::{self, Claim, Journal, Recording};
-use crate::suite::{self, Concurrency, Repeat, Suite};
+use crate::store;
+use crate::suite::{Concurrency, Repeat};
 
 /// Run a suite and apply its gate (the default command)
 #[derive(clap::Args)]
@@ -51,7 +48,7 @@ pub struct Args {
     /// Also fail if the run regresses against this one (a run id or a results file)
     #[arg(long, value_name = "RUN", conflicts_with = "shard")]
     baseline: Option<String>,
-    /// Run only the missing and errored samples of the latest attempt under this run id
+    /// Continue the run of this name: take only its missing and errored samples
     #[arg(long, requires = "run_id")]
     resume: bool,
     /// Run required cases first, and stop once the gate cannot be met
@@ -63,214 +60,65 @@ pub struct Args {
 }
 
 fn parse_label(text: &str) -> Result<(String, String), &'static str> {
-    let label = text
-        .split_once('=')
-        .filter(|(key, value)| is_name(key) && value.len() <= 1024 && !value.contains(char::is_control));
-    label
-        .map(|(key, value)| (key.into(), value.into()))
-        .ok_or("write KEY=VALUE, with a key of letters, digits and `_-.:`, and a value of one line")
+    match text.split_once('=') {
+        Some((key, value)) if is_name(key) && value.len() <= 1024 && !value.contains(char::is_control) => {
+            Ok((key.into(), value.into()))
+        }
+        _ => Err("write KEY=VALUE, with a key of letters, digits and `_-.:`, and a value of one line"),
+    }
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let source = store::source_state();
-    let mut run = Results::begin(args.run_id.clone());
+    let execution = Execution::new(args.run_id.clone());
+    let run_id = execution.run_id.clone();
     // The baseline may be the very file that this run is about to replace.
     let baseline = args.baseline.as_deref().map(store::open_finished).transpose();
-    let mut claim = Claim::take(&run.run_id, args.shard)?;
-    let output = void(&args.outputs, &run, args.shard)?;
+    let mut destination = args.outputs.take(execution, args.shard)?;
 
-    let is_own_baseline = args.baseline.as_deref() == Some(&run.run_id)
-        || baseline.iter().flatten().any(|baseline| baseline.run_id == run.run_id);
+    let is_own_baseline = args.baseline.as_deref() == Some(&run_id)
+        || matches!(&baseline, Ok(Some(baseline)) if baseline.run_id == run_id);
     ensure!(
         !is_own_baseline,
-        "the run `{}` cannot be its own baseline; give it another --run-id",
-        run.run_id
+        "the run `{run_id}` cannot be its own baseline; give it another --run-id"
     );
-    let loaded = baseline.and_then(|baseline| {
-        let suite = load(&args, &mut run)?;
-        baseline
-            .iter()
-            .try_for_each(|baseline| ensure_common_ground(baseline, &suite))?;
-        Ok((suite, baseline))
-    });
-    let (suite, baseline) = claim.unless_failed(loaded)?;
-    store::ensure_not_narrower(&run, |id| suite.case(id).is_some())?;
+    let spec = destination.count_if_failed(baseline.and_then(|baseline| Spec::load(args.options(), baseline)))?;
+    store::ensure_not_narrower(&run_id, &spec.plan, |id| spec.suite.case(id).is_some())?;
+    let reporters = destination.count_if_failed(Reporters::from_env(&args.outputs))?;
 
-    run.source = source();
-    let earlier = claim
-        .resumable()
-        .filter(|_| args.resume)
-        .map(Journal::read_description)
-        .transpose()?;
-    let mut ending = Ending::prepare(claim, output, &args.outputs)?;
-    let mut sampling = match earlier {
-        Some(earlier) => resume(&mut ending, run, earlier)?,
-        None => {
-            if args.resume {
-                note(&format!(
-                    "There is no journal of `{}` here, so it starts from the beginning",
-                    run.run_id
-                ));
-            }
-            ending.begin(run)?
+    let mut progress = Progress::default();
+    let ended = run::run(&spec, &mut destination, &mut progress)?;
+    let context = Context {
+        findings: &progress.findings,
+        baseline: spec.baseline.as_ref(),
+        resume: Some(args.as_resumed(&run_id)),
+    };
+    Ok(reporters.conclude(destination, ended, &context))
+}
+
+impl Args {
+    fn options(&self) -> Options {
+        Options {
+            suite: self.suite.clone(),
+            scenarios: self.scenario.clone(),
+            tags: self.tag.clone(),
+            repeat: self.repeat,
+            concurrency: self.concurrency,
+            min_pass_rate: self.min_pass_rate,
+            labels: self.label.clone(),
+            shard: self.shard,
+            resume: self.resume,
+            fail_fast: self.fail_fast,
         }
-    };
+    }
 
-    let phases = plan(&suite, &sampling.run, args.fail_fast);
-    let outcome = with_runner(&suite, async |runner| {
-        sampling.take(runner, phases, args.fail_fast).await?;
-        // `compare` tells users to settle its doubts with --resume.
-        let suspects = baseline
-            .as_ref()
-            .map(|baseline| sampling.suspects(baseline, args.resume))
-            .unwrap_or_default();
-        sampling.recheck(runner, &suite, &suspects).await
-    })?;
-
-    let mut again: Vec<String> = std::env::args_os()
-        .skip(1)
-        .map(|word| word.to_string_lossy().into())
-        .filter(|word| word != "--resume")
-        .collect();
-    let unnamed = args
-        .run_id
-        .is_none()
-        .then(|| ["--run-id".into(), sampling.run.run_id.to_string()]);
-    again.extend(unnamed.into_iter().flatten().chain(["--resume".into()]));
-    Ok(ending.conclude(sampling, outcome.err(), baseline.as_ref(), again))
-}
-
-/// Loads the suite, applies the flags to it, and describes it in `run`.
-fn load(args: &Args, run: &mut Results) -> Result<Suite> {
-    let mut suite = Suite::load(&args.suite)?;
-    suite.select(&args.scenario, &args.tag)?;
-    suite.repeat = args.repeat.map_or(suite.repeat, Repeat::get);
-    suite.concurrency = args
-        .concurrency
-        .map_or(suite.concurrency, |concurrency| concurrency.get() as usize);
-    suite.gate.min_pass_rate = args.min_pass_rate.or(suite.gate.min_pass_rate);
-    let run_samples = suite.cases.len() * suite.repeat as usize;
-    suite::within_sample_limit(run_samples)?;
-
-    let sorted = |words: &[String]| {
+    /// The command line as it was typed, with what it takes to continue the run.
+    fn as_resumed(&self, run_id: &RunId) -> Vec<String> {
+        let mut words = super::typed_words();
+        words.retain(|word| word != "--resume");
+        if self.run_id.is_none() {
+            words.extend(["--run-id".into(), run_id.to_string()]);
+        }
+        words.push("--resume".into());
         words
-            .iter()
-            .cloned()
-            .collect::<std::collections::BTreeSet<_>>()
-            .into_iter()
-            .collect()
-    };
-    let shard = args.shard.map(|shard| Shard { run_samples, ..shard });
-    run.selection = Selection {
-        scenarios: sorted(&args.scenario),
-        tags: sorted(&args.tag),
-        shard,
-    };
-    run.expected_case_samples = shard.map_or(run_samples, |shard| {
-        (0..run_samples).filter(|position| shard.holds(*position)).count()
-    });
-    run.labels = args
-        .label
-        .iter()
-        .map(|(key, value)| (key.clone(), privacy::mask(value).into()))
-        .collect();
-    (run.transport, run.agent_digest) = (suite.agent.kind.protocol().name().into(), suite.agent_digest());
-    (run.model.name, run.repeat) = (suite.agent.connection.model.clone(), suite.repeat);
-    describe_grading(run, &suite);
-    Ok(suite)
-}
-
-/// The suite that `run` was made from, or the one at `path`, narrowed as `run` was.
-pub fn suite_of(run: &Results, path: Option<PathBuf>) -> Result<Suite> {
-    let mut suite = Suite::load(&path.unwrap_or_else(|| run.evalset.file.clone().into()))?;
-    suite.select(&run.selection.scenarios, &run.selection.tags)?;
-    Ok(suite)
-}
-
-/// The part of a run's description that `rescore` renews.
-pub fn describe_grading(run: &mut Results, suite: &Suite) {
-    run.evalset = Evalset {
-        id: suite.name.clone(),
-        digest: suite.digest(),
-        file: suite.file.to_string(),
-    };
-    (run.gate, run.prices) = (Gate::of(suite), suite.prices);
-}
-
-fn ensure_common_ground(baseline: &Results, suite: &Suite) -> Result<()> {
-    ensure_comparable(baseline)?;
-    let is_shared = |rows: &[crate::results::Row]| {
-        suite
-            .case(&rows[0].id)
-            .is_some_and(|case| case.digest == rows[0].digest)
-    };
-    ensure!(
-        by_case(&baseline.cases).any(is_shared),
-        "the baseline `{}` and this run have no unchanged case in common",
-        baseline.run_id
-    );
-    Ok(())
-}
-
-/// Continues `earlier` as `now` describes it, with the samples that were graded.
-fn resume(ending: &mut Ending, now: Results, earlier: Results) -> Result<Sampling> {
-    if let Some(what) = now.mismatch(&earlier) {
-        bail!(
-            "`{}` cannot be resumed: the suite has changed, and the {what} differ. Run it again without --resume",
-            now.run_id
-        );
-    }
-    let mut source = earlier.source;
-    // Samples from two revisions do not describe either.
-    source.dirty = if source.revision == now.source.revision {
-        source.dirty.max(now.source.dirty)
-    } else {
-        Some(true)
-    };
-    let labels = earlier.labels.into_iter().chain(now.labels).collect();
-    let description = Results {
-        execution_id: earlier.execution_id,
-        started_at: earlier.started_at,
-        merged_from: earlier.merged_from,
-        source,
-        labels,
-        ..now
-    };
-    let mut sampling = ending.begin(description)?;
-    if let Some(mut recording) = Recording::of(&sampling.run)? {
-        recording.for_each(|record| {
-            if record.row.status != Status::Error {
-                sampling.keep(record);
-            }
-            Ok(())
-        })?;
-    }
-    sampling.run.summarize();
-    Ok(sampling)
-}
-
-/// The samples still to take: required cases first, and every case once before any is repeated.
-fn plan<'a>(suite: &'a Suite, run: &Results, fail_fast: bool) -> Vec<Vec<Job<'a>>> {
-    let all = (1..=suite.repeat).flat_map(|sample| {
-        suite
-            .cases
-            .iter()
-            .enumerate()
-            .map(move |(at, case)| (at * suite.repeat as usize + sample as usize - 1, Job { case, sample }))
-    });
-    let is_done = |job: &Job| {
-        run.cases
-            .binary_search_by(|row| row.key().cmp(&(&job.case.id, job.sample)))
-            .is_ok()
-    };
-    let wanted = all
-        .filter(|(position, job)| run.selection.shard.is_none_or(|shard| shard.holds(*position)) && !is_done(job))
-        .map(|(_, job)| job);
-    let (required, others): (Vec<Job>, Vec<Job>) =
-        wanted.partition(|job| run.gate.requires(&job.case.id, &job.case.scenario.id));
-    if fail_fast {
-        vec![required, others]
-    } else {
-        vec![[required, others].concat()]
     }
 }

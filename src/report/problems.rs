@@ -97,7 +97,7 @@ impl<'a> Case<'a> {
 pub fn cases_by_id(run: &Results) -> impl Iterator<Item = Case<'_>> {
     by_case(&run.cases).filter_map(|rows| {
         let worst = rows.iter().min_by_key(|row| row.status)?;
-        let required = run.gate.requires(&worst.id, worst.scenario());
+        let required = run.gate.requires(&worst.id);
         Some(Case { rows, worst, required })
     })
 }

@@ -1,79 +1,139 @@
-//! Progress on stderr: a bar on a terminal, and a plain line now and then anywhere else.
+//! A run as it goes, on stderr: a bar on a terminal, and a plain line now and then anywhere else.
 
 use std::io::Write;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::findings::Findings;
+use super::text::printable;
 use crate::environment;
-use crate::results::{Results, Status, Tally, counted};
+use crate::results::{counted, some_of};
+use crate::run::{Afresh, Event, Observer, State};
 
 const LINE_EVERY: Duration = Duration::from_secs(10);
 
+/// Follows a run's events, and keeps what its summary will need.
+#[derive(Default)]
 pub struct Progress {
-    bar: Option<ProgressBar>,
-    total: usize,
-    last_line: Instant,
+    pub findings: Findings,
+    meter: Option<Meter>,
 }
 
-impl Progress {
-    pub fn start(run: &Results) -> Self {
-        let (total, done) = (run.expected_case_samples, run.cases.len());
-        let kept = if done > 0 {
-            format!(", {done} already done")
-        } else {
-            String::new()
-        };
-        note(&format!(
-            "Running {} of {} against {}{kept}",
-            counted(total, "sample"),
-            super::text::printable(&run.evalset.file),
-            run.transport
-        ));
-        let wants_bar = console::Term::stderr().is_term()
-            && environment::variable("CI").is_none()
-            && !tracing::enabled!(tracing::Level::INFO);
-        let bar = wants_bar.then(|| {
-            let style = ProgressStyle::with_template("{bar:30.cyan/dim} {pos}/{len} {elapsed} {wide_msg}")
-                .unwrap_or_else(|_| ProgressStyle::default_bar());
-            let bar = ProgressBar::new(total as u64)
-                .with_style(style.progress_chars("━╸─"))
-                .with_position(done as u64);
-            bar.enable_steady_tick(Duration::from_millis(200));
-            bar
-        });
-        Self {
-            bar,
-            total,
-            last_line: Instant::now(),
+enum Meter {
+    Bar { bar: ProgressBar, problems_shown: usize },
+    Lines { last: Instant },
+}
+
+impl Observer for Progress {
+    fn notice(&mut self, event: Event) {
+        match event {
+            Event::StartedAfresh {
+                run_id,
+                why: Afresh::NoJournal,
+            } => {
+                note(&format!(
+                    "There is no journal of `{run_id}` here, so it starts from the beginning"
+                ));
+            }
+            Event::StartedAfresh {
+                run_id,
+                why: Afresh::SourceChanged(file),
+            } => {
+                note(&format!(
+                    "{} has changed since `{run_id}` finished, so it starts from the beginning",
+                    printable(&file)
+                ));
+            }
+            Event::Recovered { samples } => {
+                note(&format!(
+                    "Keeping {} from an earlier execution that was cut short",
+                    counted(samples, "sample")
+                ));
+            }
+            Event::NotRecorded { cases } => note(&format!(
+                "These cases are new, or their messages or state changed, or a credential was removed from their record, so only a run can grade them: {}",
+                printable(&some_of(cases))
+            )),
+            Event::NothingToTake => note("The samples in the journal settle the run, so the agent is not called"),
+            Event::Recorded(record) => self.findings.add(record),
+            Event::SamplingBegan(state) if state.tally().missing() > 0 => self.meter = Some(Meter::start(state)),
+            Event::SamplingBegan(_) => {}
+            Event::SampleEnded(state) => {
+                if let Some(meter) = &mut self.meter {
+                    meter.advance(state);
+                }
+            }
+            Event::Settling { cases } => {
+                self.meter = None;
+                note(&format!(
+                    "Sampling {} again, to tell a break from bad luck",
+                    counted(cases, "case")
+                ));
+            }
+            Event::SamplingEnded => self.meter = None,
         }
     }
+}
 
-    pub fn advance(&mut self, status: Status, tally: &Tally) {
+impl Meter {
+    fn start(state: &State) -> Self {
+        let plan = &state.plan;
+        let (total, done) = (plan.expected_case_samples, state.rows().len());
+        let mut line = format!(
+            "Running {} of {} against {}",
+            counted(total, "sample"),
+            printable(&plan.evalset.file),
+            plan.transport
+        );
+        if done > 0 {
+            line += &format!(", {done} already done");
+        }
+        note(&line);
+
+        let is_logging = tracing::enabled!(tracing::Level::INFO);
+        if !console::Term::stderr().is_term() || environment::variable("CI").is_some() || is_logging {
+            return Self::Lines { last: Instant::now() };
+        }
+        let style = ProgressStyle::with_template("{bar:30.cyan/dim} {pos}/{len} {elapsed} {wide_msg}")
+            .unwrap_or_else(|_| ProgressStyle::default_bar());
+        let bar = ProgressBar::new(total as u64)
+            .with_style(style.progress_chars("━╸─"))
+            .with_position(done as u64);
+        bar.enable_steady_tick(Duration::from_millis(200));
+        Self::Bar { bar, problems_shown: 0 }
+    }
+
+    fn advance(&mut self, state: &State) {
+        let tally = state.tally();
         let problems = || format!("{} failed, {}", tally.failed, counted(tally.errors, "error"));
-        match &self.bar {
-            Some(bar) if status == Status::Passed => bar.inc(1),
-            Some(bar) => {
-                bar.set_message(problems());
-                bar.inc(1);
+        let done = state.rows().len();
+        match self {
+            Self::Bar { bar, problems_shown } => {
+                if *problems_shown != tally.failed + tally.errors {
+                    *problems_shown = tally.failed + tally.errors;
+                    bar.set_message(problems());
+                }
+                bar.set_position(done as u64);
             }
-            None if self.last_line.elapsed() >= LINE_EVERY => {
-                self.last_line = Instant::now();
+            Self::Lines { last } if last.elapsed() >= LINE_EVERY => {
+                *last = Instant::now();
                 note(&format!(
-                    "{} of {} done, {}",
-                    self.total - tally.missing(),
-                    self.total,
+                    "{done} of {} done, {}",
+                    state.plan.expected_case_samples,
                     problems()
                 ));
             }
-            None => {}
+            Self::Lines { .. } => {}
         }
     }
 }
 
-impl Drop for Progress {
+impl Drop for Meter {
     fn drop(&mut self) {
-        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+        if let Self::Bar { bar, .. } = self {
+            bar.finish_and_clear();
+        }
     }
 }
 

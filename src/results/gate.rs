@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Results, Row, Shard, Status, Verdict, counted, percent, some_of};
+use super::row::scenario_of;
+use super::{Plan, Results, Row, Shard, Status, counted, percent, some_of};
 use crate::setting::Rate;
 use crate::suite::Suite;
 
@@ -37,39 +38,33 @@ impl Gate {
     /// The suite's gate, for its selected cases.
     pub fn of(suite: &Suite) -> Self {
         let settings = &suite.gate;
-        let scenarios = suite
-            .cases
-            .chunk_by(|a, b| a.scenario.id == b.scenario.id)
-            .filter_map(|cases| Some(&cases.first()?.scenario));
-        let selected: BTreeSet<&String> = suite
-            .cases
-            .iter()
-            .filter(|_| !settings.required.is_empty())
-            .flat_map(|case| [&case.id, &case.scenario.id])
-            .collect();
-        Self {
+        let mut gate = Self {
             min_pass_rate: settings.min_pass_rate.map_or(1.0, Rate::get),
             max_error_rate: settings.max_error_rate.map_or(0.0, Rate::get),
-            required: settings
-                .required
-                .iter()
-                .filter(|id| selected.contains(id))
-                .cloned()
-                .collect(),
-            case_min_pass_rates: scenarios
-                .filter_map(|scenario| Some((scenario.id.clone(), scenario.min_pass_rate?.get())))
-                .collect(),
             max_token_increase: settings.max_token_increase.map(|increase| increase.0),
+            ..Self::default()
+        };
+        let required: BTreeSet<&String> = settings.required.iter().collect();
+        for case in &suite.cases {
+            for id in [&case.id, &case.scenario.id] {
+                if required.contains(id) {
+                    gate.required.insert(id.clone());
+                }
+            }
+            if let Some(minimum) = case.scenario.min_pass_rate {
+                gate.case_min_pass_rates.insert(case.scenario.id.clone(), minimum.get());
+            }
         }
+        gate
     }
 
-    pub fn requires(&self, case: &str, scenario: &str) -> bool {
-        self.required.contains(case) || self.required.contains(scenario)
+    pub fn requires(&self, case: &str) -> bool {
+        self.required.contains(case) || self.required.contains(scenario_of(case))
     }
 }
 
 /// The gate's view of a run so far.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Tally {
     gate: Gate,
     repeat: usize,
@@ -80,10 +75,17 @@ pub struct Tally {
     pub errors: usize,
     required_failed: BTreeSet<String>,
     required_errored: BTreeSet<String>,
-    /// The failed and errored samples of each case that has a minimum of its own.
-    shortfalls: BTreeMap<String, (usize, usize)>,
+    /// For each case that has a minimum of its own.
+    losses: BTreeMap<String, Losses>,
     below_own_minimum: BTreeSet<String>,
     maybe_below_own_minimum: BTreeSet<String>,
+}
+
+/// The samples of one case that did not pass.
+#[derive(Clone, Copy, Debug, Default)]
+struct Losses {
+    failed: usize,
+    errors: usize,
 }
 
 fn share(part: usize, whole: usize) -> f64 {
@@ -91,22 +93,21 @@ fn share(part: usize, whole: usize) -> f64 {
 }
 
 impl Tally {
+    pub fn new(plan: &Plan) -> Self {
+        Self {
+            gate: plan.gate.clone(),
+            repeat: plan.repeat as usize,
+            expected: plan.expected_case_samples,
+            shard: plan.selection.shard,
+            ..Self::default()
+        }
+    }
+
     pub fn of(results: &Results) -> Self {
-        let mut tally = Self {
-            gate: results.gate.clone(),
-            repeat: results.repeat as usize,
-            expected: results.expected_case_samples,
-            shard: results.selection.shard,
-            passed: 0,
-            failed: 0,
-            errors: 0,
-            required_failed: BTreeSet::new(),
-            required_errored: BTreeSet::new(),
-            shortfalls: BTreeMap::new(),
-            below_own_minimum: BTreeSet::new(),
-            maybe_below_own_minimum: BTreeSet::new(),
-        };
-        results.cases.iter().for_each(|row| tally.add(row));
+        let mut tally = Self::new(&results.plan);
+        for row in &results.cases {
+            tally.add(row);
+        }
         tally
     }
 
@@ -116,22 +117,32 @@ impl Tally {
             Status::Failed => self.failed += 1,
             Status::Error => self.errors += 1,
         }
-        if self.gate.requires(&row.id, row.scenario()) {
-            self.required_failed.extend(row.failed_a_rule().then(|| row.id.clone()));
-            self.required_errored
-                .extend((row.status == Status::Error || row.error.is_some()).then(|| row.id.clone()));
+        if self.gate.requires(&row.id) {
+            if row.failed_a_rule() {
+                self.required_failed.insert(row.id.clone());
+            }
+            if row.status == Status::Error || row.error.is_some() {
+                self.required_errored.insert(row.id.clone());
+            }
         }
         if let Some(&minimum) = self.gate.case_min_pass_rates.get(row.scenario()) {
-            let (failed, errors) = self.shortfalls.entry(row.id.clone()).or_default();
-            *if row.status == Status::Failed {
-                &mut *failed
-            } else {
-                &mut *errors
-            } += 1;
-            let is_below =
-                |lost: usize| (share(self.repeat.saturating_sub(lost), self.repeat) < minimum).then(|| row.id.clone());
-            self.below_own_minimum.extend(is_below(*failed));
-            self.maybe_below_own_minimum.extend(is_below(*failed + *errors));
+            self.hold_to_own_minimum(row, minimum);
+        }
+    }
+
+    fn hold_to_own_minimum(&mut self, row: &Row, minimum: f64) {
+        let losses = self.losses.entry(row.id.clone()).or_default();
+        if row.status == Status::Failed {
+            losses.failed += 1;
+        } else {
+            losses.errors += 1;
+        }
+        let best_rate = |lost: usize| share(self.repeat.saturating_sub(lost), self.repeat);
+        if best_rate(losses.failed) < minimum {
+            self.below_own_minimum.insert(row.id.clone());
+        }
+        if best_rate(losses.failed + losses.errors) < minimum {
+            self.maybe_below_own_minimum.insert(row.id.clone());
         }
     }
 
@@ -162,57 +173,70 @@ impl Tally {
         share(self.run_samples().saturating_sub(self.failed), self.run_samples())
     }
 
-    /// The gate is missed even if every errored and missing sample were to pass.
-    pub fn is_lost(&self) -> bool {
-        !self.required_failed.is_empty()
-            || !self.below_own_minimum.is_empty()
-            || self.failed > 0 && self.best_pass_rate() < self.gate.min_pass_rate
+    fn too_many_failed(&self) -> bool {
+        self.failed > 0 && self.best_pass_rate() < self.gate.min_pass_rate
     }
 
-    pub fn verdict(&self) -> (Verdict, Vec<String>) {
-        let minimum = percent(self.gate.min_pass_rate);
-        let about = |ids: &BTreeSet<String>, what: &str| (!ids.is_empty()).then(|| format!("{what}: {}", some_of(ids)));
-        if self.is_lost() {
-            let bound = if self.passed + self.failed == self.run_samples() {
-                "is"
-            } else {
-                "can be at most"
-            };
-            let rate = (self.best_pass_rate() < self.gate.min_pass_rate).then(|| {
-                format!(
-                    "the pass rate {bound} {}, below the minimum of {minimum}",
-                    percent(self.best_pass_rate())
-                )
-            });
-            let reasons = [
-                about(&self.required_failed, "required cases failed"),
-                rate,
-                about(&self.below_own_minimum, "cases are below their own minimum pass rate"),
-            ];
-            return (Verdict::Fail, reasons.into_iter().flatten().collect());
+    /// The gate is missed even if every errored and missing sample were to pass.
+    pub fn is_lost(&self) -> bool {
+        !self.required_failed.is_empty() || !self.below_own_minimum.is_empty() || self.too_many_failed()
+    }
+
+    /// Why the gate [is lost](Self::is_lost).
+    pub fn misses(&self) -> Vec<String> {
+        let mut misses = Vec::new();
+        name_cases(&mut misses, "required cases failed", &self.required_failed);
+        if self.too_many_failed() {
+            let all_graded = self.passed + self.failed == self.run_samples();
+            misses.push(format!(
+                "the pass rate {} {}, below the minimum of {}",
+                if all_graded { "is" } else { "can be at most" },
+                percent(self.best_pass_rate()),
+                percent(self.gate.min_pass_rate)
+            ));
+        }
+        name_cases(
+            &mut misses,
+            "cases are below their own minimum pass rate",
+            &self.below_own_minimum,
+        );
+        misses
+    }
+
+    /// Why a gate that is not lost cannot be said to be met either.
+    pub fn doubts(&self) -> Vec<String> {
+        let mut doubts = Vec::new();
+        let ungraded = format!("{} could not be graded", counted(self.errors, "sample"));
+        if self.missing() > 0 {
+            doubts.push(format!("{} not run", counted(self.missing(), "sample")));
+        }
+        if !self.tolerates(self.errors) {
+            doubts.push(ungraded.clone());
+        }
+        if !doubts.is_empty() || self.shard.is_some() {
+            return doubts;
         }
 
-        let errors = counted(self.errors, "sample");
-        let mut doubts = vec![
-            (self.missing() > 0).then(|| format!("{} not run", counted(self.missing(), "sample"))),
-            (!self.tolerates(self.errors)).then(|| format!("{errors} could not be graded")),
-        ];
-        if self.is_finished() && self.shard.is_none() {
-            doubts = vec![
-                (share(self.passed, self.expected) < self.gate.min_pass_rate).then(|| {
-                    format!("{errors} could not be graded, and without them the pass rate is below {minimum}")
-                }),
-                about(&self.required_errored, "required cases could not be graded"),
-                about(
-                    &self.maybe_below_own_minimum,
-                    "errors leave cases below their own minimum pass rate",
-                ),
-            ];
+        if share(self.passed, self.expected) < self.gate.min_pass_rate {
+            let minimum = percent(self.gate.min_pass_rate);
+            doubts.push(format!("{ungraded}, and without them the pass rate is below {minimum}"));
         }
-        match (doubts.into_iter().flatten().collect::<Vec<_>>(), self.shard) {
-            (doubts, _) if !doubts.is_empty() => (Verdict::Incomplete, doubts),
-            (none, Some(_)) => (Verdict::Shard, none),
-            (none, None) => (Verdict::Pass, none),
-        }
+        name_cases(
+            &mut doubts,
+            "required cases could not be graded",
+            &self.required_errored,
+        );
+        name_cases(
+            &mut doubts,
+            "errors leave cases below their own minimum pass rate",
+            &self.maybe_below_own_minimum,
+        );
+        doubts
+    }
+}
+
+fn name_cases(reasons: &mut Vec<String>, what: &str, ids: &BTreeSet<String>) {
+    if !ids.is_empty() {
+        reasons.push(format!("{what}: {}", some_of(ids)));
     }
 }

@@ -74,7 +74,7 @@ impl Row {
     }
 
     pub fn scenario(&self) -> &str {
-        self.id.split_once('/').map_or(&self.id, |(scenario, _)| scenario)
+        scenario_of(&self.id)
     }
 
     /// Whether `id` is this sample's case or scenario.
@@ -87,6 +87,10 @@ impl Row {
         self.status == Status::Failed
             && (self.failures.is_empty() || self.failures.iter().any(|failure| failure.score != judge::SCORE))
     }
+}
+
+pub(super) fn scenario_of(case: &str) -> &str {
+    case.split_once('/').map_or(case, |(scenario, _)| scenario)
 }
 
 /// Splits sorted rows into cases.

@@ -52,29 +52,42 @@ pub struct Judgement {
     pub reason: String,
 }
 
-/// Asks `judge`, unless one of the `known` verdicts had the same inputs.
-pub async fn verdict(
-    judge: &Model,
-    rubric: &Rubric,
-    seen: &TurnView<'_>,
-    known: &[Judgement],
-) -> Result<Judgement, Fault> {
-    #[derive(Deserialize)]
-    struct Reply {
-        #[serde(default)]
-        reason: String,
-        pass: bool,
+/// What the judge is asked about one rubric and one turn.
+pub struct Question {
+    inputs: Digest,
+    prompt: String,
+}
+
+impl Question {
+    /// `judge` is the digest of the judge's settings.
+    pub fn new(judge: Digest, rubric: &Rubric, seen: &TurnView) -> Self {
+        let prompt = prompt(rubric, seen);
+        Self {
+            inputs: Digest::of(&(judge, INSTRUCTIONS, &prompt)),
+            prompt,
+        }
     }
 
-    let prompt = prompt(rubric, seen);
-    let inputs = Digest::of(&(judge.digest, INSTRUCTIONS, &prompt));
-    if let Some(verdict) = known.iter().find(|verdict| verdict.inputs == inputs) {
-        return Ok(verdict.clone());
+    pub fn answer_among<'a>(&self, known: &'a [Judgement]) -> Option<&'a Judgement> {
+        known.iter().find(|judgement| judgement.inputs == self.inputs)
     }
-    let Reply { reason, pass } = judge
-        .ask(INSTRUCTIONS, prompt, &[("reason", "string"), ("pass", "boolean")])
-        .await?;
-    Ok(Judgement { inputs, pass, reason })
+
+    pub async fn ask(self, judge: &Model) -> Result<Judgement, Fault> {
+        #[derive(Deserialize)]
+        struct Reply {
+            #[serde(default)]
+            reason: String,
+            pass: bool,
+        }
+
+        let fields = [("reason", "string"), ("pass", "boolean")];
+        let Reply { reason, pass } = judge.ask(INSTRUCTIONS, self.prompt, &fields).await?;
+        Ok(Judgement {
+            inputs: self.inputs,
+            pass,
+            reason,
+        })
+    }
 }
 
 impl Judgement {

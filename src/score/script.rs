@@ -10,8 +10,10 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{Grade, SCORES, TurnView};
 use crate::agent::Call;
-use crate::agent::process::Process;
+use crate::agent::process::{Process, program_file};
 use crate::conversation::{Fault, FaultKind, Input, Turn};
+use crate::digest::Digest;
+use crate::privacy;
 use crate::setting::{Argv, Rate, is_name};
 
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
@@ -25,6 +27,24 @@ pub struct Script {
     min: Option<Rate>,
     #[serde(skip)]
     folder: PathBuf,
+    /// Covers the script's name, its command, and the file that holds its code.
+    #[serde(skip)]
+    pub source: Digest,
+}
+
+/// What a script made of one turn, or of the whole conversation. It is kept in the journal.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ScriptRun {
+    source: Digest,
+    turn: Option<u32>,
+    outcome: Outcome,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Outcome {
+    Printed { score: f64, reason: String },
+    Fault(Fault),
 }
 
 /// The score's name in the results.
@@ -52,39 +72,56 @@ impl std::fmt::Display for ScoreName {
 
 impl Script {
     pub fn in_folder(&self, folder: &Path) -> Self {
+        let code = program_file(&self.command, folder).map(|file| Digest::of_file(&file));
         Self {
             folder: folder.into(),
+            source: Digest::of(&(&self.name, &self.command, code)),
             ..self.clone()
         }
     }
 
-    pub async fn grade(&self, case_id: &str, seen: &TurnView<'_>, timeout: Duration) -> Result<Grade, Fault> {
+    /// What this very script printed for `turn`.
+    pub fn find<'a>(&self, turn: Option<u32>, runs: &'a [ScriptRun]) -> Option<&'a ScriptRun> {
+        runs.iter().find(|run| run.source == self.source && run.turn == turn)
+    }
+
+    pub async fn run(&self, case_id: &str, turn: Option<u32>, seen: &TurnView<'_>, timeout: Duration) -> ScriptRun {
         let mut input = describe(seen.turn);
         input["case"] = case_id.into();
         input["state"] = json!(seen.setup.state);
         input["earlier_turns"] = seen.earlier.iter().map(describe).collect();
-        let output = Call::new(None).within(timeout, self.run(format!("{input}\n"))).await;
-        let (value, reason) = output
-            .and_then(|output| read_score(&output))
-            .map_err(|fault| fault.of(&format!("script {}", self.name)))?;
-
-        let min = self.min.unwrap_or(Rate::ALL).get();
-        let grade = if value >= min {
-            Grade::PASS
-        } else {
-            Grade::fail(
-                format!("the script gave {value}, below {min}"),
-                &format!("at least {min}"),
-                seen.turn.answer(),
-            )
+        let output = Call::new(None)
+            .within(timeout, self.execute(format!("{input}\n")))
+            .await;
+        let outcome = match output.and_then(|output| read_score(&output)) {
+            Ok(outcome) => outcome,
+            Err(fault) => Outcome::Fault(privacy::mask_fault(fault.of(&format!("script {}", self.name)))),
         };
+        ScriptRun {
+            source: self.source,
+            turn,
+            outcome,
+        }
+    }
+
+    pub fn grade(&self, run: &ScriptRun, seen: &TurnView) -> Result<Grade, Fault> {
+        let (value, reason) = match &run.outcome {
+            Outcome::Printed { score, reason } => (*score, reason),
+            Outcome::Fault(fault) => return Err(fault.clone()),
+        };
+        let min = self.min.unwrap_or(Rate::ALL).get();
+        if value >= min {
+            return Ok(Grade { value, ..Grade::PASS });
+        }
+        let message = format!("the script gave {value}, below {min}");
+        let grade = Grade::fail(message, &format!("at least {min}"), seen.turn.answer());
         Ok(Grade {
             value,
-            ..grade.with_note(&reason)
+            ..grade.with_note(reason)
         })
     }
 
-    async fn run(&self, input: String) -> Result<String, Fault> {
+    async fn execute(&self, input: String) -> Result<String, Fault> {
         let mut process = Process::script(&self.command, &self.folder)?;
         let (mut stdin, stdout) = process.pipes()?;
         let (mut stdout, mut output) = (stdout.take(MAX_OUTPUT_BYTES), Vec::new());
@@ -114,7 +151,7 @@ fn describe(turn: &Turn) -> Value {
 }
 
 /// A number from 0 to 1, `true` or `false`; or an object with that as `score`, and a `reason`.
-fn read_score(output: &str) -> Result<(f64, String), Fault> {
+fn read_score(output: &str) -> Result<Outcome, Fault> {
     let printed: Value = serde_json::from_str(output).unwrap_or_default();
     let score = printed.get("score").unwrap_or(&printed);
     let score = score
@@ -124,5 +161,6 @@ fn read_score(output: &str) -> Result<(f64, String), Fault> {
     let score = score.ok_or_else(|| {
         Fault::unreadable("it should print a number from 0 to 1, or {\"score\": …, \"reason\": …}").with_detail(output)
     })?;
-    Ok((score, printed["reason"].as_str().unwrap_or_default().into()))
+    let reason = printed["reason"].as_str().unwrap_or_default().into();
+    Ok(Outcome::Printed { score, reason })
 }

@@ -6,10 +6,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
-use serde::Serialize;
-use serde_json::ser::{CompactFormatter, Formatter, PrettyFormatter};
 
-use super::{JOURNALS, RESULTS};
+use super::paths::{JOURNALS, RESULTS};
 
 /// Lists the files written outside our own folders, so that they do not make the checkout look changed.
 const OUTPUTS: &str = "outputs";
@@ -27,17 +25,16 @@ impl fmt::Display for DiskError {
 /// Writes a file that the user named, or that goes into `results/`.
 pub fn write_output(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<()> {
     replace(path, write)?;
-    let name = path.to_string_lossy();
-    if !path.starts_with(RESULTS)
-        && !outputs().iter().any(|known| *known == name)
-        && let Ok(folder) = private_folder("")
-    {
+    if !path.starts_with(RESULTS) {
         // Losing this note costs only a wrong `dirty`.
-        let _ = OpenOptions::new()
-            .create(true)
-            .append(true)
-            .open(folder.join(OUTPUTS))
-            .and_then(|mut list| list.write_all(format!("{name}\n").as_bytes()));
+        let _ = note_output(&path.to_string_lossy());
+    }
+    Ok(())
+}
+
+fn note_output(name: &str) -> Result<()> {
+    if outputs().iter().all(|known| known != name) {
+        private_file(&private_folder("")?.join(OUTPUTS))?.write_all(format!("{name}\n").as_bytes())?;
     }
     Ok(())
 }
@@ -77,19 +74,19 @@ pub fn real_path(path: &Path) -> io::Result<PathBuf> {
 
 /// A folder under `.eval/`, which only its owner can enter and which git ignores.
 pub fn private_folder(name: &str) -> Result<PathBuf> {
-    let (folder, ignore) = (Path::new(JOURNALS).join(name), Path::new(JOURNALS).join(".gitignore"));
+    let folder = Path::new(JOURNALS).join(name);
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    let made = builder.recursive(true).create(&folder);
-    made.and_then(|()| {
-        if ignore.metadata().is_ok_and(|file| file.len() > 0) {
-            Ok(())
-        } else {
-            fs::write(ignore, "*\n")
-        }
-    })
-    .with_context(|| DiskError(folder.clone()))?;
+    builder
+        .recursive(true)
+        .create(&folder)
+        .with_context(|| DiskError(folder.clone()))?;
+
+    let ignore = Path::new(JOURNALS).join(".gitignore");
+    if !ignore.metadata().is_ok_and(|file| file.len() > 0) {
+        fs::write(&ignore, "*\n").context(DiskError(ignore))?;
+    }
     Ok(folder)
 }
 
@@ -109,7 +106,7 @@ pub fn replace_private(
     Ok(path)
 }
 
-/// Opens a file that only its owner can read, to read and append.
+/// Opens a file that only its owner can read, to read and append. Windows will not shorten a file that is opened so.
 pub fn private_file(path: &Path) -> Result<File> {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
@@ -134,60 +131,4 @@ pub fn stems(folder: &str, suffix: &str) -> Vec<String> {
         .collect();
     stems.sort_unstable();
     stems
-}
-
-/// Indented JSON in which each item of a list is one line: easy to read and to diff, and half the size.
-pub fn write_json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    value.serialize(&mut serde_json::Serializer::with_formatter(
-        &mut *out,
-        RowPerLine {
-            outer: PrettyFormatter::new(),
-            lists: 0,
-        },
-    ))?;
-    writeln!(out)
-}
-
-struct RowPerLine {
-    outer: PrettyFormatter<'static>,
-    /// How many lists are open.
-    lists: usize,
-}
-
-macro_rules! indent_within {
-    ($($method:ident($($argument:ident)?) $lists:literal;)*) => {$(
-        fn $method<W: ?Sized + Write>(&mut self, out: &mut W $(, $argument: bool)?) -> io::Result<()> {
-            if self.lists > $lists { CompactFormatter.$method(out $(, $argument)?) } else { self.outer.$method(out $(, $argument)?) }
-        }
-    )*};
-}
-
-impl Formatter for RowPerLine {
-    fn begin_array<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
-        self.lists += 1;
-        if self.lists > 1 {
-            CompactFormatter.begin_array(out)
-        } else {
-            self.outer.begin_array(out)
-        }
-    }
-
-    fn end_array<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
-        self.lists -= 1;
-        if self.lists > 0 {
-            CompactFormatter.end_array(out)
-        } else {
-            self.outer.end_array(out)
-        }
-    }
-
-    indent_within! {
-        begin_array_value(first) 1;
-        end_array_value() 1;
-        begin_object() 0;
-        end_object() 0;
-        begin_object_key(first) 0;
-        begin_object_value() 0;
-        end_object_value() 0;
-    }
 }

@@ -130,6 +130,12 @@ impl Case {
             .chain(&self.whole)
     }
 
+    /// The checks for the turn at `index`: its own, and those for every turn.
+    pub fn checks_of_turn(&self, index: usize) -> impl Iterator<Item = &Arc<Check>> {
+        let own = self.steps().get(index).into_iter().flat_map(|step| &step.checks);
+        own.chain(self.every_turn.iter())
+    }
+
     pub fn expected_tool_calls(&self) -> usize {
         self.checks()
             .map(|check| {

@@ -236,10 +236,11 @@ impl Suite {
     }
 
     pub fn case(&self, id: &str) -> Option<&Case> {
-        self.cases
-            .binary_search_by(|case| case.id.as_str().cmp(id))
-            .ok()
-            .and_then(|at| self.cases.get(at))
+        self.cases.get(self.position_of(id)?)
+    }
+
+    pub fn position_of(&self, id: &str) -> Option<usize> {
+        self.cases.binary_search_by(|case| case.id.as_str().cmp(id)).ok()
     }
 
     fn suggest_scenario(&self, id: &str) -> String {

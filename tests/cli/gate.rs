@@ -268,7 +268,7 @@ fn a_closed_pipe_changes_neither_the_results_nor_the_exit_code() {
 #[test]
 fn results_of_a_later_format_are_refused_by_name() {
     Project::new()
-        .write("r.json", r#"{"schema_version": 2}"#)
+        .write("r.json", r#"{"schema_version": 99}"#)
         .run("show r.json")
         .exits(2)
         .says("from a later release");

@@ -1,7 +1,8 @@
-//! Simulated agents, through the product's own comparison. docs/statistics.md shows the table that this makes.
+//! Simulated agents, through the product's own scheduler and verdict. docs/statistics.md shows the table that this makes.
 
-use agentops_eval::results::compare::{Comparison, Outcome, next_samples};
-use agentops_eval::results::{Results, Row, Status};
+use agentops_eval::results::compare::{Comparison, Outcome};
+use agentops_eval::results::{Execution, Plan, Results, Row, Status};
+use agentops_eval::run::{Next, Policy, Schedule, State};
 use fastrand::Rng;
 
 /// Each case's chance to pass: 70% always do, 10% never do, and 20% are flaky.
@@ -36,44 +37,44 @@ fn sample(chances: &[f64], case: usize, sample: u32, random: &mut Rng) -> Row {
     }
 }
 
-fn run(chances: &[f64], repeat: u32, random: &mut Rng) -> Results {
-    let mut run = Results {
+fn run(chances: &[f64], repeat: u32, baseline: Option<&Results>, random: &mut Rng) -> Results {
+    let mut plan = Plan {
         repeat,
         expected_case_samples: chances.len() * repeat as usize,
-        completed_at: Some(Default::default()),
-        ..Results::begin(None)
+        ..Plan::default()
     };
-    run.gate.min_pass_rate = 0.0;
-    run.cases = (0..run.expected_case_samples)
-        .map(|at| sample(chances, at / repeat as usize, at as u32 % repeat + 1, random))
-        .collect();
-    run.decide();
-    run
+    plan.gate.min_pass_rate = 0.0;
+    let mut state = State::new(Execution::new(None), plan);
+    let ids: Vec<String> = (0..chances.len()).map(|case| format!("{case:04}")).collect();
+    let policy = Policy {
+        baseline,
+        ..Policy::default()
+    };
+    let mut schedule = Schedule::new(ids.iter().map(String::as_str).collect(), &state, policy);
+    loop {
+        match schedule.next(&state) {
+            Next::Take(job) => state.add(sample(chances, job.case, job.sample, random)),
+            Next::Wait => panic!("no sample is under way"),
+            Next::Stop(stop) => return state.into_results(&stop, baseline),
+        }
+    }
 }
 
 /// Whether `compare` alone says `regressed`, whether `--baseline` goes red, and its extra calls as a share of the run's.
 fn trial(baseline: &Results, chances: &[f64], random: &mut Rng) -> [f64; 3] {
-    let mut candidate = run(chances, baseline.repeat, random);
-    let alone = Comparison::of(baseline, &candidate).unwrap();
-    while alone.hangs_on_suspects(&candidate)
-        && let next @ [_, ..] = &next_samples(&alone.suspects, &candidate.extra_samples, candidate.repeat)[..]
-    {
-        candidate.extra_samples.extend(
-            next.iter()
-                .map(|(id, number)| sample(chances, id.parse().unwrap(), *number, random)),
-        );
-        candidate.extra_samples.sort_by(|a, b| a.key().cmp(&b.key()));
-    }
-    let settled = if candidate.extra_samples.is_empty() {
-        alone.verdict
+    let mut candidate = run(chances, baseline.plan.repeat, Some(baseline), random);
+    let settled = candidate.comparison.take().unwrap().verdict;
+    assert_ne!(settled, Outcome::Inconclusive);
+    let extra = std::mem::take(&mut candidate.extra_samples).len();
+    let alone = if extra == 0 {
+        settled
     } else {
         Comparison::of(baseline, &candidate).unwrap().verdict
     };
-    assert_ne!(settled, Outcome::Inconclusive);
     [
-        f64::from(alone.verdict == Outcome::Regressed),
+        f64::from(alone == Outcome::Regressed),
         f64::from(settled == Outcome::Regressed),
-        candidate.extra_samples.len() as f64 / candidate.cases.len() as f64,
+        extra as f64 / candidate.cases.len() as f64,
     ]
 }
 
@@ -83,7 +84,7 @@ fn table_row(cases: usize, repeat: u32) -> String {
     let mut totals = [0.0; 5];
     for _ in 0..trials {
         let chances = agent(cases, &mut random);
-        let baseline = run(&chances, repeat, &mut random);
+        let baseline = run(&chances, repeat, None, &mut random);
         let [alone, alarm, extra] = trial(&baseline, &chances, &mut random);
         let [_, broken, _] = trial(&baseline, &[&[0.0], &chances[1..]].concat(), &mut random);
         let [_, spread, _] = trial(
@@ -130,7 +131,7 @@ fn a_deterministic_agent_never_raises_an_alarm() {
     for (cases, repeat) in (1..40).flat_map(|cases| [(cases, 1), (cases, 3)]) {
         let chances: Vec<f64> = (0..cases).map(|_| f64::from(random.bool())).collect();
         assert_eq!(
-            trial(&run(&chances, repeat, &mut random), &chances, &mut random),
+            trial(&run(&chances, repeat, None, &mut random), &chances, &mut random),
             [0.0; 3]
         );
     }

@@ -91,7 +91,7 @@ impl<'a> Overview<'a> {
 }
 
 fn about(run: &Results) -> Vec<(String, String)> {
-    let Results { source, selection, .. } = run;
+    let crate::results::Plan { source, selection, .. } = &run.plan;
     let revision = source
         .revision
         .as_ref()

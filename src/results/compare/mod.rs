@@ -16,7 +16,7 @@ use suspect::Finding;
 pub use suspect::{Suspect, next_samples};
 
 use super::stats::{ExactTest, Passes};
-use super::{Results, Row, RunId, Scores, Status, Verdict, by_case};
+use super::{Results, Row, RunId, Scores, Status, by_case};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -159,7 +159,7 @@ impl Comparison {
         let nothing_varied = baseline.summary.flaky.is_empty() && candidate.summary.flaky.is_empty();
         let is_steady = |pair: &Pair| nothing_varied && pair.passes.0.samples > 1 && pair.passes.1.samples > 1;
         let suspect = |pair: &Pair| {
-            let required = candidate.gate.requires(pair.id, pair.rows[1][0].scenario());
+            let required = candidate.gate.requires(pair.id);
             Suspect {
                 id: pair.id.into(),
                 failures: pair.passes.1.samples as usize,
@@ -286,26 +286,5 @@ impl Comparison {
     /// Whether more samples of the suspects could still change the comparison's verdict.
     pub fn hangs_on_suspects(&self, candidate: &Results) -> bool {
         self.p_value > ExactTest::LEVEL && !over_budget(self.tokens, candidate.gate.max_token_increase)
-    }
-
-    /// Adds "did not regress" to the candidate's verdict.
-    pub fn apply_to(self, candidate: &mut Results) {
-        let verdict = match (self.verdict, candidate.verdict) {
-            (Outcome::Regressed, _) => Some(Verdict::Fail),
-            (Outcome::Inconclusive, Verdict::Pass | Verdict::Incomplete) => Some(Verdict::Incomplete),
-            _ => None,
-        };
-        if let Some(verdict) = verdict {
-            if verdict != candidate.verdict {
-                candidate.reasons.clear();
-            }
-            candidate.verdict = verdict;
-            candidate.reasons.push(format!(
-                "against {}, {}",
-                self.baseline.run_id,
-                self.reasons.join(", and ")
-            ));
-        }
-        candidate.comparison = Some(self);
     }
 }

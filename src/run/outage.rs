@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use crate::agent::Call;
-use crate::conversation::{Conversation, Fault, FaultKind};
+use crate::conversation::{Fault, FaultKind};
 use crate::digest::Digest;
 
 /// Longer than one sample's retries take, so that a few bad cases at the end of a run do not look like an outage.
@@ -41,31 +41,30 @@ impl Outage {
         self.under_way.push(call.clone());
     }
 
-    pub fn answered(&mut self) {
-        (self.last_answer, self.streak) = (Some(Instant::now()), None);
-    }
-
-    /// Notes how an attempt ended. True when the agent looks to be down.
-    pub fn end(&mut self, call: &Rc<Call>, case: &str, conversation: &Conversation, will_retry: bool) -> bool {
+    pub fn end(&mut self, call: &Rc<Call>) {
         if let Some(at) = self.under_way.iter().position(|other| Rc::ptr_eq(other, call)) {
             self.under_way.swap_remove(at);
         }
-        let is_throttled = |fault: &Fault| fault.kind == FaultKind::RateLimited && will_retry;
-        let Some(fault) = conversation.fault.as_ref().filter(|fault| !is_throttled(fault)) else {
-            return false;
-        };
-        let since = Instant::now()
-            .checked_sub(call.elapsed())
-            .max(self.last_answer)
-            .unwrap_or_else(Instant::now);
+    }
+
+    pub fn answered(&mut self) {
+        self.last_answer = Some(Instant::now());
+        self.streak = None;
+    }
+
+    /// Notes an attempt that ended in a fault. True when the agent now looks to be down.
+    pub fn failed(&mut self, call: &Call, case: &str, fault: &Fault) -> bool {
+        let began = Instant::now().checked_sub(call.elapsed());
         let streak = self.streak.get_or_insert(Streak {
-            since,
+            since: began.max(self.last_answer).unwrap_or_else(Instant::now),
             cases: Vec::new(),
             cause: None,
         });
-        if streak.cases.len() < MANY_CASES && !streak.cases.contains(&Digest::of(&case)) {
-            streak.cases.push(Digest::of(&case));
+        let case = Digest::of(&case);
+        if streak.cases.len() < MANY_CASES && !streak.cases.contains(&case) {
+            streak.cases.push(case);
         }
+
         let enough_cases = match fault.kind {
             FaultKind::Unreachable => 1,
             kind if kind.is_transient() || kind == FaultKind::Misconfigured => self.cases.min(3),
@@ -76,16 +75,21 @@ impl Outage {
         let is_silent = streak.since.elapsed() >= PATIENCE && !self.under_way.iter().any(may_be_slow);
         let never_let_in =
             fault.kind == FaultKind::Misconfigured && self.last_answer.is_none() && streak.cases.len() == MANY_CASES;
-        streak.cause = (is_silent && streak.cases.len() >= enough_cases || never_let_in).then(|| fault.clone());
-        streak.cause.is_some()
+        let looks_down = (is_silent && streak.cases.len() >= enough_cases) || never_let_in;
+        streak.cause = if looks_down { Some(fault.clone()) } else { None };
+        looks_down
     }
 
     /// A few bad cases in a row are no outage while the gate `tolerates` that many errors.
     pub fn cause(&self, tolerates: impl Fn(usize) -> bool) -> Option<Fault> {
-        let Streak { cases, cause, .. } = self.streak.as_ref()?;
-        let is_plain = |fault: &Fault| {
-            fault.kind == FaultKind::Unreachable || cases.len() >= self.cases.min(MANY_CASES) || !tolerates(cases.len())
-        };
-        cause.clone().filter(is_plain)
+        let streak = self.streak.as_ref()?;
+        let fault = streak.cause.as_ref()?;
+        let bad_cases = streak.cases.len();
+        let is_widespread = fault.kind == FaultKind::Unreachable || bad_cases >= self.cases.min(MANY_CASES);
+        if is_widespread || !tolerates(bad_cases) {
+            Some(fault.clone())
+        } else {
+            None
+        }
     }
 }

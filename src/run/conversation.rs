@@ -1,0 +1,214 @@
+//! Holds one conversation with the agent, and runs each turn's scripts before the next turn can change what they see.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::outage::Outage;
+use super::sheet::Observed;
+use super::{scripts, simulate};
+use crate::agent::{Agent, Call, Model, Session};
+use crate::conversation::{Conversation, Event, Fault, FaultKind, Input, TraceParent, Turn};
+use crate::privacy;
+use crate::score::script::ScriptRun;
+use crate::suite::{Case, Dialogue, SimulatedUser, Step, Suite};
+use crate::trace::Receiver;
+
+const DEFAULT_SPAN_WAIT: Duration = Duration::from_secs(10);
+
+/// What all of a run's conversations share.
+pub struct Stage<'a> {
+    pub suite: &'a Suite,
+    pub simulator: Option<Model>,
+    pub receiver: Option<Receiver>,
+    pub outage: RefCell<Outage>,
+}
+
+/// A conversation under way. It outlives a cancelled [`Talk::hold`], so that its session can still be closed.
+pub struct Talk<'a> {
+    stage: &'a Stage<'a>,
+    case: &'a Case,
+    call: &'a Call,
+    session: Option<Box<dyn Session>>,
+    conversation: Conversation,
+    scripts: Vec<ScriptRun>,
+    /// How many turns have had their spans collected.
+    turns_with_spans: usize,
+}
+
+impl<'a> Talk<'a> {
+    pub fn new(stage: &'a Stage<'a>, case: &'a Case, call: &'a Call) -> Self {
+        Self {
+            stage,
+            case,
+            call,
+            session: None,
+            conversation: Conversation {
+                turns: Vec::with_capacity(case.steps().len()),
+                ..Conversation::default()
+            },
+            scripts: Vec::new(),
+            turns_with_spans: 0,
+        }
+    }
+
+    /// Goes as far as it can. What stopped it is then its [fault](Self::fault).
+    pub async fn hold(&mut self, agent: Rc<dyn Agent>) {
+        if let Err(fault) = self.play(agent).await {
+            self.conversation.fault = Some(fault);
+        }
+    }
+
+    pub fn fault(&self) -> Option<&Fault> {
+        self.conversation.fault.as_ref()
+    }
+
+    pub async fn close(mut self) -> Observed {
+        if let Some(mut session) = self.session {
+            self.conversation.id = session.id().map(str::to_owned);
+            if let Err(fault) = session.close().await {
+                self.conversation.fault.get_or_insert(fault);
+            }
+        }
+        Observed::new(self.conversation, self.scripts)
+    }
+
+    async fn play(&mut self, agent: Rc<dyn Agent>) -> Result<(), Fault> {
+        let (suite, case) = (self.stage.suite, self.case);
+        let opening = agent.open(&case.setup, self.call);
+        self.session = Some(
+            self.call
+                .within(suite.timeout + suite.agent.start_up_time(), opening)
+                .await?,
+        );
+        match &case.dialogue {
+            Dialogue::Scripted(steps) => self.follow(steps).await?,
+            Dialogue::Simulated(user) => Box::pin(self.simulate(user)).await?,
+        }
+        if scripts::any_among(&case.whole) {
+            Box::pin(self.run_scripts(scripts::Scope::Whole)).await;
+        }
+        Ok(())
+    }
+
+    async fn follow(&mut self, steps: &[Step]) -> Result<(), Fault> {
+        for step in steps {
+            // Grading turns a conversation that stops here into a failure.
+            if matches!(step.input, Input::Approve(_)) && !self.awaits_approval() {
+                break;
+            }
+            self.take_turn(Turn::new(step.input.clone()), step.follow_up.as_deref())
+                .await?;
+        }
+        Ok(())
+    }
+
+    async fn simulate(&mut self, user: &SimulatedUser) -> Result<(), Fault> {
+        let model = self
+            .stage
+            .simulator
+            .as_ref()
+            .ok_or_else(|| Fault::ungradable("the suite has no `simulator`"))?;
+        while let Some(input) =
+            simulate::next_input(model, user, &self.conversation.turns, self.awaits_approval()).await?
+        {
+            self.take_turn(Turn::new(input), None).await?;
+        }
+        Ok(())
+    }
+
+    fn awaits_approval(&self) -> bool {
+        self.session.as_ref().is_some_and(|session| session.awaits_approval())
+    }
+
+    async fn take_turn(&mut self, mut turn: Turn, follow_up: Option<&str>) -> Result<(), Fault> {
+        let stage = self.stage;
+        if stage.receiver.is_some() || stage.suite.agent.connection.traceparent {
+            let parent = TraceParent::random();
+            turn.traceparent = Some(parent);
+            if let Some(receiver) = &stage.receiver {
+                receiver.expect(parent);
+            }
+        }
+
+        let call = self.call;
+        call.restart(turn.traceparent);
+        let outcome = call
+            .within(stage.suite.timeout, self.exchange(&mut turn, follow_up))
+            .await;
+        turn.duration_us = call.elapsed().as_micros() as u64;
+        let index = self.conversation.turns.len();
+        log(&turn, index + 1, outcome.as_ref().err());
+        if let Err(fault) = outcome {
+            self.conversation.broken_turn = Some(turn.into());
+            return Err(fault);
+        }
+
+        stage.outage.borrow_mut().answered();
+        self.conversation.turns.push(turn);
+        if scripts::any_among(self.case.checks_of_turn(index)) {
+            Box::pin(self.run_scripts(scripts::Scope::Turn(index))).await;
+        }
+        Ok(())
+    }
+
+    async fn exchange(&mut self, turn: &mut Turn, follow_up: Option<&str>) -> Result<(), Fault> {
+        let Some(session) = &mut self.session else {
+            return Ok(());
+        };
+        session.send(&turn.input.clone(), turn, self.call).await?;
+        if let Some(text) = follow_up {
+            turn.events.push(Event::User(text.into()));
+            session.send(&Input::User(text.into()), turn, self.call).await?;
+        }
+        Ok(())
+    }
+
+    async fn run_scripts(&mut self, scope: scripts::Scope) {
+        // A script is told of the calls, which only the spans may show.
+        self.collect_spans().await;
+        scripts::run(
+            self.case,
+            &self.conversation.turns,
+            scope,
+            self.stage.suite.timeout,
+            &mut self.scripts,
+        )
+        .await;
+    }
+
+    /// Waits for the spans of the turns that have none yet.
+    pub async fn collect_spans(&mut self) {
+        let Some(receiver) = &self.stage.receiver else { return };
+        let wait = self.stage.suite.traces.and_then(|traces| traces.wait);
+        let mut limit = wait.map_or(DEFAULT_SPAN_WAIT, |wait| wait.0);
+        // An agent that did not answer has probably made no spans either.
+        if self
+            .fault()
+            .is_some_and(|fault| fault.kind.is_transient() || fault.kind == FaultKind::Misconfigured)
+        {
+            limit = limit.min(Duration::from_secs(1));
+        }
+        if let Some(session) = &self.session {
+            self.conversation.id = session.id().map(str::to_owned);
+        }
+        let turns = self.conversation.all_turns().count();
+        if self.turns_with_spans < turns {
+            receiver
+                .collect_from(&mut self.conversation, self.turns_with_spans, limit)
+                .await;
+            self.turns_with_spans = turns;
+        }
+    }
+}
+
+fn log(turn: &Turn, number: usize, fault: Option<&Fault>) {
+    tracing::info!(
+        turn = number,
+        trace_id = turn.traceparent.map(|parent| format!("{:032x}", parent.trace_id)),
+        span_id = turn.traceparent.map(|parent| format!("{:016x}", parent.span_id)),
+        duration_ms = turn.duration_us / 1000,
+        error = fault.map(|fault| privacy::mask(&fault.message).into_owned()),
+        "turn ended"
+    );
+}

@@ -1,0 +1,142 @@
+//! Keeps the workers busy with what the schedule asks for, until it is done or something stops the run.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures_util::stream::{self, FuturesUnordered, StreamExt};
+
+use super::event::{Event, Observer};
+use super::grade::{Grader, Ungraded};
+use super::sample::Sampler;
+use super::schedule::{Next, Policy, Purpose, Schedule};
+use super::state::State;
+use super::stop::{Cancelled, Stop, Stopper};
+use crate::store::Record;
+use crate::suite::Suite;
+
+/// An execution that has stopped sampling.
+pub struct Ended {
+    pub state: State,
+    pub stop: Stop,
+}
+
+pub struct Driver<'a> {
+    pub state: &'a mut State,
+    pub observer: &'a mut dyn Observer,
+    pub grader: &'a Grader<'a>,
+    pub stopper: &'a Stopper,
+}
+
+impl Driver<'_> {
+    /// Grades conversations that come from a journal. It calls no agent.
+    pub async fn grade_again(&mut self, samples: impl IntoIterator<Item = Result<Ungraded>>) {
+        let (grader, stopper) = (self.grader, self.stopper);
+        let samples = samples.into_iter().take_while(|_| !stopper.is_stopping());
+        let graded = stream::iter(samples).map(async |sample| match sample {
+            Ok(sample) => grader.grade_again(sample).await,
+            Err(error) => Err(stopper.cancel(Stop::disk(&error))),
+        });
+        let mut graded = pin!(graded.buffer_unordered(grader.capacity()));
+        while let Some(outcome) = graded.next().await {
+            if let Ok(record) = outcome {
+                self.add(record);
+            }
+            if let Some(fault) = grader.outage() {
+                stopper.stop(Stop::Outage(fault));
+            }
+        }
+    }
+
+    /// Starts the agent if any sample is wanted, takes the samples, and stops the agent again.
+    pub async fn take_samples(&mut self, suite: &Arc<Suite>, policy: Policy<'_>) -> Result<()> {
+        if self.stopper.is_stopping() {
+            return Ok(());
+        }
+        let ids = suite.cases.iter().map(|case| case.id.as_str()).collect();
+        let mut schedule = Schedule::new(ids, self.state, policy);
+        if let Some(reason) = schedule.stop(self.state) {
+            self.observer.notice(Event::NothingToTake);
+            self.stopper.stop(reason);
+            return Ok(());
+        }
+        if let Some(sampler) = Sampler::start(suite, self.grader, self.stopper, policy).await? {
+            self.observer.notice(Event::SamplingBegan(self.state));
+            self.work_through(&mut schedule, &sampler).await;
+            self.observer.notice(Event::SamplingEnded);
+            sampler.shut_down().await;
+        }
+        Ok(())
+    }
+
+    /// Once the run is stopping, it takes nothing new, and lets the samples under way clean up.
+    async fn work_through(&mut self, schedule: &mut Schedule<'_>, sampler: &Sampler<'_>) {
+        let mut under_way = FuturesUnordered::new();
+        let mut free_slot = pin!(sampler.free_slot());
+        let mut looks_down = pin!(sampler.agent_looks_down());
+        let mut is_waiting = false;
+        let mut purpose = Purpose::Regular;
+
+        while !(self.stopper.is_stopping() && under_way.is_empty()) {
+            let wants_more = !is_waiting && !self.stopper.is_stopping() && under_way.len() < sampler.capacity();
+            tokio::select! {
+                biased;
+                Some(outcome) = under_way.next() => {
+                    is_waiting = false;
+                    self.end_sample(outcome);
+                    if let Some(reason) = schedule.stop(self.state).or_else(|| self.outage(sampler, purpose)) {
+                        self.stopper.stop(reason);
+                    }
+                }
+                () = &mut looks_down => {
+                    looks_down.set(sampler.agent_looks_down());
+                    if let Some(reason) = self.outage(sampler, purpose) {
+                        self.stopper.stop(reason);
+                    }
+                }
+                slot = &mut free_slot, if wants_more => {
+                    free_slot.set(sampler.free_slot());
+                    match schedule.next(self.state) {
+                        Next::Take(job) => {
+                            if job.purpose != purpose {
+                                purpose = job.purpose;
+                                self.observer.notice(Event::Settling { cases: schedule.suspects() });
+                            }
+                            self.state.under_way += 1;
+                            under_way.push(Box::pin(sampler.sample(job, slot)));
+                        }
+                        Next::Wait => is_waiting = true,
+                        Next::Stop(reason) => self.stopper.stop(reason),
+                    }
+                }
+            }
+        }
+    }
+
+    fn end_sample(&mut self, outcome: Result<Record, Cancelled>) {
+        self.state.under_way -= 1;
+        if let Ok(record) = outcome {
+            self.add(record);
+            self.observer.notice(Event::SampleEnded(self.state));
+        }
+    }
+
+    fn add(&mut self, record: Record) {
+        if self.state.purpose_of(&record.row) == Purpose::Regular {
+            self.observer.notice(Event::Recorded(&record));
+        }
+        self.state.add(record.row);
+    }
+
+    /// An outage stops the run, unless the gate could be met even if every sample still to come were an error.
+    fn outage(&self, sampler: &Sampler, purpose: Purpose) -> Option<Stop> {
+        let tally = self.state.tally();
+        let tolerates = |errors: usize| purpose == Purpose::Regular && tally.tolerates(errors);
+        let fault = self.grader.outage().or_else(|| sampler.outage(tolerates))?;
+        if tolerates(tally.errors + tally.missing()) {
+            None
+        } else {
+            Some(Stop::Outage(fault))
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! What a run tells its reporters as it goes.
+
+use super::state::State;
+use crate::results::RunId;
+use crate::store::Record;
+
+pub enum Event<'a> {
+    /// `--resume` found nothing that it could keep.
+    StartedAfresh {
+        run_id: &'a RunId,
+        why: Afresh,
+    },
+    /// Samples were kept from an execution before the latest.
+    Recovered {
+        samples: usize,
+    },
+    /// `rescore` has no conversation that it can grade for these cases.
+    NotRecorded {
+        cases: &'a [&'a str],
+    },
+    /// A regular sample has its outcome, whether it was just taken, graded again or kept from a journal.
+    Recorded(&'a Record),
+    /// A resumed run had no sample left to take.
+    NothingToTake,
+    SamplingBegan(&'a State),
+    SampleEnded(&'a State),
+    /// The regular samples are in, and some cases are sampled again.
+    Settling {
+        cases: usize,
+    },
+    SamplingEnded,
+}
+
+pub enum Afresh {
+    NoJournal,
+    /// The run had finished, and this file has changed since.
+    SourceChanged(String),
+}
+
+pub trait Observer {
+    fn notice(&mut self, event: Event);
+}

@@ -1,0 +1,163 @@
+//! From what was observed to a record in the journal. A conversation is journalled before the judge is asked about
+//! it, so that neither the judge's outage nor Ctrl-C makes anyone pay for it again.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::background::Background;
+use super::checks::{self, Checked};
+use super::schedule::Job;
+use super::scripts::{self, Scope};
+use super::sheet::{Observed, Sheet};
+use super::stop::{Cancelled, Stop, Stopper};
+use crate::agent::Model;
+use crate::conversation::Fault;
+use crate::results::Status;
+use crate::store::{Journal, Record};
+use crate::suite::Suite;
+
+/// Once the run stops, grading that takes longer than this is left to `--resume`.
+const GRACE: Duration = Duration::from_millis(250);
+
+/// A sample from a journal that is to be graded, or graded anew.
+pub struct Ungraded {
+    pub job: Job,
+    pub record: Record,
+}
+
+pub struct Grader<'a> {
+    suite: &'a Arc<Suite>,
+    judge: Option<Model>,
+    journal: Option<Arc<Journal>>,
+    background: Background,
+    script_slots: tokio::sync::Semaphore,
+    stopper: &'a Stopper,
+}
+
+impl<'a> Grader<'a> {
+    pub fn new(suite: &'a Arc<Suite>, journal: Option<Arc<Journal>>, stopper: &'a Stopper) -> Result<Self> {
+        let judge = match &suite.judge {
+            Some(settings) => Some(Model::new("the judge", settings, suite.timeout, suite.concurrency)?),
+            None => None,
+        };
+        Ok(Self {
+            suite,
+            judge,
+            journal,
+            background: Background::start()?,
+            script_slots: tokio::sync::Semaphore::new(suite.concurrency.min(32)),
+            stopper,
+        })
+    }
+
+    /// How many samples may be held in memory at once.
+    pub fn capacity(&self) -> usize {
+        (self.suite.concurrency * 4).max(16)
+    }
+
+    pub fn outage(&self) -> Option<Fault> {
+        self.judge.as_ref()?.outage()
+    }
+
+    /// Whether an attempt that ended in a fault had failed a check by then, so that another would hide the failure.
+    pub async fn fails_already(&self, job: Job, observed: &Observed) -> Result<bool, Cancelled> {
+        let checked = self.in_background(job, observed, None).await?;
+        Ok(checked.record.row.status == Status::Failed)
+    }
+
+    /// Grades all that needs no judge, and journals the sample.
+    pub async fn apply_checks(&self, job: Job, observed: Observed) -> Result<Checked, Cancelled> {
+        let checked = self.in_background(job, &observed, self.journal.clone()).await;
+        if checked.is_err() && observed.conversation.fault.is_none() {
+            let record = Sheet::ungraded(&self.suite.cases[job.case], job.sample, &observed);
+            self.keep(&record)?;
+        }
+        checked
+    }
+
+    /// Asks the open questions, and grades and journals the sample again with the answers.
+    pub async fn ask_judge(&self, job: Job, checked: Checked) -> Result<Record, Cancelled> {
+        let judge = match &self.judge {
+            Some(judge) if !checked.questions.is_empty() => judge,
+            _ => return Ok(checked.record),
+        };
+        let mut observed = Observed::from(checked.record);
+        let mut asked = Ok(());
+        for question in checked.questions {
+            if question.answer_among(&observed.judgements).is_some() {
+                continue;
+            }
+            match self.stopper.guard(Box::pin(question.ask(judge))).await {
+                Ok(Ok(judgement)) => observed.judgements.push(judgement),
+                // After one failed request, more would only spend their retries too.
+                Ok(Err(fault)) => {
+                    observed.judge_fault = Some(fault);
+                    break;
+                }
+                Err(cancelled) => {
+                    asked = Err(cancelled);
+                    break;
+                }
+            }
+        }
+        let checked = self.apply_checks(job, observed).await?;
+        asked.map(|()| checked.record)
+    }
+
+    /// What a script printed stands while the script is the same, and so does a judgement.
+    pub async fn grade_again(&self, Ungraded { job, record }: Ungraded) -> Result<Record, Cancelled> {
+        // Without its credential, the conversation could pass a check that the real one failed.
+        if record.scrubbed {
+            self.keep(&record)?;
+            return Ok(record);
+        }
+        let mut observed = Observed::from(record);
+        if scripts::has_any(&self.suite.cases[job.case]) {
+            self.stopper
+                .guard(Box::pin(self.run_changed_scripts(job, &mut observed)))
+                .await?;
+        }
+        let checked = self.apply_checks(job, observed).await?;
+        self.ask_judge(job, checked).await
+    }
+
+    async fn run_changed_scripts(&self, job: Job, observed: &mut Observed) {
+        let _slot = self.script_slots.acquire().await;
+        let (case, turns) = (&self.suite.cases[job.case], &observed.conversation.turns);
+        let mut scopes: Vec<Scope> = (0..turns.len()).map(Scope::Turn).collect();
+        if observed.conversation.fault.is_none() {
+            scopes.push(Scope::Whole);
+        }
+        for scope in scopes {
+            scripts::run(case, turns, scope, self.suite.timeout, &mut observed.scripts).await;
+        }
+    }
+
+    fn keep(&self, record: &Record) -> Result<(), Cancelled> {
+        let Some(journal) = &self.journal else { return Ok(()) };
+        journal
+            .append(record)
+            .map_err(|error| self.stopper.cancel(Stop::disk(&error)))
+    }
+
+    async fn in_background(
+        &self,
+        job: Job,
+        observed: &Observed,
+        journal: Option<Arc<Journal>>,
+    ) -> Result<Checked, Cancelled> {
+        let (suite, observed) = (self.suite.clone(), observed.clone());
+        let judge = self.judge.as_ref().map(|judge| judge.digest);
+        let grading = self.background.run(move || {
+            let checked = checks::apply(&suite.cases[job.case], job.sample, &observed, judge);
+            if let Some(journal) = journal {
+                journal.append(&checked.record)?;
+            }
+            Ok(checked)
+        });
+        let outcome = self.stopper.guard_with_grace(GRACE, grading).await?;
+        outcome.map_err(|error| self.stopper.cancel(Stop::disk(&error)))
+    }
+}

@@ -1,0 +1,108 @@
+//! `rescore`: a recorded run's conversations, graded under the suite's present checks.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, ensure};
+
+use super::destination::Destination;
+use super::driver::{Driver, Ended};
+use super::event::{Event, Observer};
+use super::grade::{Grader, Ungraded};
+use super::schedule::{Job, Purpose};
+use super::state::State;
+use super::{signals, spec};
+use crate::results::{Execution, Plan, Results};
+use crate::store::{Record, Recording};
+use crate::suite::{self, Case, Suite};
+
+pub struct Rescore {
+    pub suite: Arc<Suite>,
+    pub plan: Plan,
+    recorded: Execution,
+    recording: Recording,
+}
+
+impl Rescore {
+    /// Without `suite`, it takes the one that the run names.
+    pub fn load(recorded: Results, suite: Option<&Path>) -> Result<Self> {
+        let run_id = &recorded.run_id;
+        ensure!(
+            recorded.plan.selection.shard.is_none(),
+            "`{run_id}` is one shard of a run; merge the shards first"
+        );
+        let recording = Recording::of(&recorded)?.with_context(|| {
+            format!("the journal of `{run_id}` is not in .eval/, and results hold no conversations")
+        })?;
+        let suite = spec::suite_of(&recorded.plan, suite)?;
+        let expected_case_samples = suite.cases.len() * recorded.plan.repeat as usize;
+        suite::within_sample_limit(expected_case_samples)?;
+
+        let execution = recorded.execution();
+        let plan = Plan {
+            merged_from: Vec::new(),
+            expected_case_samples,
+            ..recorded.plan
+        };
+        Ok(Self {
+            plan: spec::graded_by(&suite, plan),
+            suite: Arc::new(suite),
+            recorded: execution,
+            recording,
+        })
+    }
+
+    pub fn run(mut self, destination: &mut Destination, observer: &mut dyn Observer) -> Result<Ended> {
+        let execution = Execution {
+            started_at: self.recorded.started_at,
+            ..destination.execution.clone()
+        };
+        let repeat = self.plan.repeat;
+        let mut state = State::new(execution, self.plan);
+        let journal = destination.begin(&state)?;
+
+        let cases = &self.suite.cases;
+        let jobs = (0..cases.len()).flat_map(|case| {
+            (1..=repeat).map(move |sample| Job {
+                case,
+                sample,
+                purpose: Purpose::Regular,
+            })
+        });
+        let mut not_recorded: Vec<&str> = Vec::new();
+        let samples = jobs.filter_map(|job| {
+            let case = &cases[job.case];
+            match self.recording.get(&case.id, job.sample) {
+                Ok(Some(record)) if can_stand_for(&record, case) => Some(Ok(Ungraded { job, record })),
+                Ok(_) => {
+                    not_recorded.push(&case.id);
+                    None
+                }
+                Err(error) => Some(Err(error)),
+            }
+        });
+        let stop = signals::supervise(async |stopper| {
+            let grader = Grader::new(&self.suite, Some(journal), stopper)?;
+            Driver {
+                state: &mut state,
+                observer,
+                grader: &grader,
+                stopper,
+            }
+            .grade_again(samples)
+            .await;
+            Ok(())
+        })?;
+
+        not_recorded.dedup();
+        if !not_recorded.is_empty() {
+            observer.notice(Event::NotRecorded { cases: &not_recorded });
+        }
+        Ok(Ended { state, stop })
+    }
+}
+
+/// A scrubbed record cannot be graded anew, so it stands only while its checks do.
+fn can_stand_for(record: &Record, case: &Case) -> bool {
+    record.inputs == case.input_digest && (!record.scrubbed || record.row.digest == case.digest)
+}

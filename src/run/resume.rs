@@ -1,0 +1,182 @@
+//! `--resume`: which earlier samples still speak for the agent, and which must be taken again.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use super::destination::Destination;
+use super::event::{Afresh, Event, Observer};
+use super::grade::Ungraded;
+use super::schedule::{Job, Purpose};
+use super::spec::Spec;
+use super::state::State;
+use crate::results::{Plan, Results, Status};
+use crate::store::{self, Journal, Record, Recording};
+use crate::suite::Suite;
+
+/// The executions to take samples from, latest first. The latest is the one that goes on.
+pub fn find(spec: &Spec, destination: &Destination, observer: &mut dyn Observer) -> Result<Vec<Results>> {
+    if !spec.options.resume {
+        return Ok(Vec::new());
+    }
+    let run_id = &destination.execution.run_id;
+    let mut resumable = destination.name.resumable().into_iter();
+    let Some(latest) = resumable.next() else {
+        observer.notice(Event::StartedAfresh {
+            run_id,
+            why: Afresh::NoJournal,
+        });
+        return Ok(Vec::new());
+    };
+
+    let description = Journal::read_description(latest.id)?;
+    if let Some(what) = spec.plan.mismatch(&description.plan) {
+        bail!(
+            "`{run_id}` cannot be resumed: the suite has changed, and the {what} differ. Run it again without --resume"
+        );
+    }
+    if let Some(file) = changed_source(&description.plan, &spec.suite) {
+        if !latest.finished {
+            bail!(
+                "`{run_id}` cannot be resumed: {file} has changed, so its samples are of another agent. Run it again without --resume"
+            );
+        }
+        observer.notice(Event::StartedAfresh {
+            run_id,
+            why: Afresh::SourceChanged(file),
+        });
+        return Ok(Vec::new());
+    }
+
+    // Someone who forgets --resume, and stops the new execution, has not given up the one that was interrupted.
+    let mut executions = vec![description];
+    for earlier in resumable {
+        if let Ok(earlier) = Journal::read_description(earlier.id)
+            && (earlier.completed_at.is_none() || earlier.summary.missing > 0)
+            && spec.plan.mismatch(&earlier.plan).is_none()
+            && changed_source(&earlier.plan, &spec.suite).is_none()
+        {
+            executions.push(earlier);
+        }
+    }
+    Ok(executions)
+}
+
+/// The suite's own files are left out, since the plan's digests tell whether a change to them matters.
+fn changed_source(then: &Plan, suite: &Suite) -> Option<String> {
+    let mut own: Vec<PathBuf> = suite
+        .cases
+        .iter()
+        .map(|case| case.scenario.location.file.as_ref().into())
+        .collect();
+    own.dedup();
+    own.push(suite.file.as_ref().into());
+    store::changed_since(&then.source, &own)
+}
+
+/// The state to begin with: a new execution's, or that of the latest of `earlier` without its rows.
+pub fn state(spec: &Spec, destination: &Destination, earlier: &[Results]) -> State {
+    let mut plan = spec.plan.clone();
+    let Some(latest) = earlier.first() else {
+        return State::new(destination.execution.clone(), plan);
+    };
+    plan.merged_from = latest.plan.merged_from.clone();
+    plan.labels = latest.plan.labels.clone().into_iter().chain(plan.labels).collect();
+    State::new(latest.execution(), plan)
+}
+
+/// Puts the graded samples of `earlier` into `state`, and returns those that only wait for their grade.
+pub fn restore(
+    suite: &Suite,
+    earlier: &[Results],
+    journal: &Journal,
+    state: &mut State,
+    observer: &mut dyn Observer,
+) -> Result<impl Iterator<Item = Result<Ungraded>> + use<>> {
+    let Some((latest, before)) = earlier.split_first() else {
+        return Ok(waiting(None, Vec::new()));
+    };
+    let recovered = recover(latest, before, journal)?;
+    if recovered > 0 {
+        observer.notice(Event::Recovered { samples: recovered });
+    }
+
+    let mut recording = Recording::of(latest)?;
+    let mut ungraded = Vec::new();
+    if let Some(recording) = &mut recording {
+        recording.for_each(|record| {
+            let purpose = state.purpose_of(&record.row);
+            match (worth(&record), suite.position_of(&record.row.id)) {
+                (Worth::Conversation, Some(case)) => {
+                    ungraded.push((
+                        record.row.id,
+                        Job {
+                            case,
+                            sample: record.row.sample,
+                            purpose,
+                        },
+                    ));
+                }
+                (Worth::Grade, Some(_)) => {
+                    if purpose == Purpose::Regular {
+                        observer.notice(Event::Recorded(&record));
+                    }
+                    state.add(record.row);
+                }
+                (Worth::Nothing, _) | (_, None) => {}
+            }
+            Ok(())
+        })?;
+    }
+    Ok(waiting(recording, ungraded))
+}
+
+/// What a resumed run can use of a record.
+#[derive(PartialEq)]
+enum Worth {
+    Grade,
+    Conversation,
+    Nothing,
+}
+
+fn worth(record: &Record) -> Worth {
+    if record.awaits_grading && record.conversation.fault.is_none() && !record.scrubbed {
+        Worth::Conversation
+    } else if record.row.status == Status::Error {
+        Worth::Nothing
+    } else {
+        Worth::Grade
+    }
+}
+
+/// Copies into the latest journal the useful samples that only those `before` it have, and says how many.
+fn recover(latest: &Results, before: &[Results], journal: &Journal) -> Result<usize> {
+    if before.is_empty() {
+        return Ok(0);
+    }
+    let mut kept = HashSet::new();
+    let mut recovered = 0;
+    for execution in [latest].into_iter().chain(before) {
+        let Some(mut recording) = Recording::of(execution)? else {
+            continue;
+        };
+        recording.for_each(|record| {
+            let is_new = worth(&record) != Worth::Nothing && kept.insert((record.row.id.clone(), record.row.sample));
+            if is_new && execution.execution_id != latest.execution_id {
+                journal.append(&record)?;
+                recovered += 1;
+            }
+            Ok(())
+        })?;
+    }
+    Ok(recovered)
+}
+
+/// Reads each conversation only when it is wanted.
+fn waiting(mut recording: Option<Recording>, jobs: Vec<(String, Job)>) -> impl Iterator<Item = Result<Ungraded>> {
+    jobs.into_iter().filter_map(move |(case, job)| {
+        let record = recording.as_mut()?.get(&case, job.sample).transpose()?;
+        Some(record.map(|record| Ungraded { job, record }))
+    })
+}

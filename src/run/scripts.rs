@@ -1,0 +1,69 @@
+//! Runs a case's `script` checks. What they print is recorded, since the world that they looked at does not last.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::conversation::Turn;
+use crate::score::script::{Script, ScriptRun};
+use crate::score::{Check, Test, TurnView};
+use crate::suite::Case;
+
+/// What a check looks at.
+#[derive(Clone, Copy)]
+pub enum Scope {
+    /// The turn at this index.
+    Turn(usize),
+    Whole,
+}
+
+impl Scope {
+    /// As results give it: from 1, and `None` for the whole conversation.
+    pub fn turn_number(self) -> Option<u32> {
+        match self {
+            Self::Turn(index) => Some(index as u32 + 1),
+            Self::Whole => None,
+        }
+    }
+}
+
+fn among<'a>(checks: impl IntoIterator<Item = &'a Arc<Check>>) -> impl Iterator<Item = &'a Script> {
+    checks.into_iter().filter_map(|check| match &check.test {
+        Test::Script(script) => Some(script),
+        _ => None,
+    })
+}
+
+pub fn any_among<'a>(checks: impl IntoIterator<Item = &'a Arc<Check>>) -> bool {
+    among(checks).next().is_some()
+}
+
+pub fn has_any(case: &Case) -> bool {
+    any_among(case.checks())
+}
+
+/// Runs the scripts for `scope` that are not among `runs` yet, one after another.
+pub async fn run(case: &Case, turns: &[Turn], scope: Scope, timeout: Duration, runs: &mut Vec<ScriptRun>) {
+    let whole;
+    let (scripts, turn, earlier): (Vec<&Script>, _, _) = match scope {
+        Scope::Turn(index) => (
+            among(case.checks_of_turn(index)).collect(),
+            turns.get(index),
+            &turns[..index],
+        ),
+        Scope::Whole => {
+            whole = Turn::joined(&turns.iter().collect::<Vec<_>>());
+            (among(&case.whole).collect(), whole.as_ref(), &turns[..0])
+        }
+    };
+    let Some(turn) = turn else { return };
+    let seen = TurnView {
+        turn,
+        earlier,
+        setup: &case.setup,
+    };
+    for script in scripts {
+        if script.find(scope.turn_number(), runs).is_none() {
+            runs.push(script.run(&case.id, scope.turn_number(), &seen, timeout).await);
+        }
+    }
+}

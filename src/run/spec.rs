@@ -1,0 +1,142 @@
+//! What to run: the suite with the flags applied to it, and the baseline. It does not change once loaded.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+
+use super::schedule::Policy;
+use crate::privacy;
+use crate::results::compare::ensure_comparable;
+use crate::results::{Evalset, Gate, ModelName, Plan, Results, Row, Selection, Shard, by_case};
+use crate::setting::Rate;
+use crate::store;
+use crate::suite::{self, Concurrency, Repeat, Suite};
+
+/// What the user asked for, beside the suite's own settings.
+pub struct Options {
+    pub suite: PathBuf,
+    pub scenarios: Vec<String>,
+    pub tags: Vec<String>,
+    pub repeat: Option<Repeat>,
+    pub concurrency: Option<Concurrency>,
+    pub min_pass_rate: Option<Rate>,
+    pub labels: Vec<(String, String)>,
+    pub shard: Option<Shard>,
+    pub resume: bool,
+    pub fail_fast: bool,
+}
+
+pub struct Spec {
+    pub suite: Arc<Suite>,
+    pub plan: Plan,
+    pub baseline: Option<Results>,
+    pub options: Options,
+}
+
+impl Spec {
+    pub fn load(options: Options, baseline: Option<Results>) -> Result<Self> {
+        let checkout = store::ask_git();
+        let suite = load_suite(&options)?;
+        if let Some(baseline) = &baseline {
+            ensure_common_ground(baseline, &suite)?;
+        }
+
+        let run_samples = suite.cases.len() * suite.repeat as usize;
+        let shard = options.shard.map(|shard| Shard { run_samples, ..shard });
+        let labels = options
+            .labels
+            .iter()
+            .map(|(key, value)| (key.clone(), privacy::mask(value).into()));
+        let plan = Plan {
+            model: ModelName {
+                name: suite.agent.connection.model.clone(),
+            },
+            transport: suite.agent.kind.protocol().name().into(),
+            agent_digest: suite.agent_digest(),
+            labels: labels.collect(),
+            selection: Selection {
+                scenarios: sorted(&options.scenarios),
+                tags: sorted(&options.tags),
+                shard,
+            },
+            repeat: suite.repeat,
+            expected_case_samples: shard.map_or(run_samples, Shard::samples),
+            source: checkout.state(suite.agent.program(&suite.folder).as_deref()),
+            ..Plan::default()
+        };
+        Ok(Self {
+            plan: graded_by(&suite, plan),
+            suite: Arc::new(suite),
+            baseline,
+            options,
+        })
+    }
+
+    pub fn policy(&self) -> Policy<'_> {
+        Policy {
+            baseline: self.baseline.as_ref(),
+            fail_fast: self.options.fail_fast,
+            // `compare` tells users to settle its doubts with --resume.
+            always_settle: self.options.resume,
+        }
+    }
+}
+
+fn load_suite(options: &Options) -> Result<Suite> {
+    let mut suite = Suite::load(&options.suite)?;
+    suite.select(&options.scenarios, &options.tags)?;
+    if let Some(repeat) = options.repeat {
+        suite.repeat = repeat.get();
+    }
+    if let Some(concurrency) = options.concurrency {
+        suite.concurrency = concurrency.get() as usize;
+    }
+    if let Some(minimum) = options.min_pass_rate {
+        suite.gate.min_pass_rate = Some(minimum);
+    }
+    suite::within_sample_limit(suite.cases.len() * suite.repeat as usize)?;
+    Ok(suite)
+}
+
+/// The suite that `plan` was made from, or the one at `path`, narrowed as the run was.
+pub fn suite_of(plan: &Plan, path: Option<&Path>) -> Result<Suite> {
+    let mut suite = Suite::load(path.unwrap_or(Path::new(&plan.evalset.file)))?;
+    suite.select(&plan.selection.scenarios, &plan.selection.tags)?;
+    Ok(suite)
+}
+
+/// Sets the part of a plan that `rescore` renews.
+pub fn graded_by(suite: &Suite, plan: Plan) -> Plan {
+    Plan {
+        evalset: Evalset {
+            id: suite.name.clone(),
+            digest: suite.digest(),
+            file: suite.file.to_string(),
+        },
+        gate: Gate::of(suite),
+        prices: suite.prices,
+        ..plan
+    }
+}
+
+fn ensure_common_ground(baseline: &Results, suite: &Suite) -> Result<()> {
+    ensure_comparable(baseline)?;
+    let is_shared = |rows: &[Row]| {
+        suite
+            .case(&rows[0].id)
+            .is_some_and(|case| case.digest == rows[0].digest)
+    };
+    ensure!(
+        by_case(&baseline.cases).any(is_shared),
+        "the baseline `{}` and this run have no unchanged case in common",
+        baseline.run_id
+    );
+    Ok(())
+}
+
+fn sorted(words: &[String]) -> Vec<String> {
+    let unique: BTreeSet<&String> = words.iter().collect();
+    unique.into_iter().cloned().collect()
+}
