@@ -13,6 +13,7 @@ mod files;
 mod gate;
 mod getting_started;
 mod judge;
+mod lifecycle;
 mod long_runs;
 mod manual;
 mod privacy;
