@@ -11,6 +11,8 @@ mod http;
 mod model;
 mod openai;
 pub mod process;
+#[cfg(unix)]
+pub mod reaper;
 pub mod refusal;
 pub mod reply;
 mod server;

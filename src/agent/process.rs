@@ -27,6 +27,8 @@ pub struct Process {
     tail: Arc<Mutex<VecDeque<u8>>>,
     readers: Vec<JoinHandle<()>>,
     _scratch: Option<TempDir>,
+    #[cfg(unix)]
+    _watch: Option<super::reaper::Watch>,
 }
 
 impl Process {
@@ -90,13 +92,17 @@ impl Process {
         #[cfg(unix)]
         command.wrap(process_wrap::tokio::ProcessGroup::leader());
         #[cfg(windows)]
-        command.wrap(process_wrap::tokio::JobObject);
+        command
+            .wrap(process_wrap::tokio::KillOnDrop)
+            .wrap(process_wrap::tokio::JobObject);
         #[cfg(target_os = "linux")]
         command.wrap(process_wrap::tokio::PropagateThreadDeath::default());
         let child = command
             .spawn()
             .map_err(|error| cannot(&format!("start `{program}`"), &error))?;
         let mut process = Self {
+            #[cfg(unix)]
+            _watch: child.id().map(super::reaper::Watch::of_group),
             child,
             tail: Arc::default(),
             readers: Vec::new(),
@@ -160,11 +166,8 @@ impl Process {
     /// Asks the group to end, and kills what is left after a moment.
     pub async fn terminate(mut self) {
         #[cfg(unix)]
-        {
-            const SIGTERM: i32 = 15;
-            if self.child.signal(SIGTERM).is_ok() {
-                let _ = timeout(Duration::from_secs(2), self.exit()).await;
-            }
+        if self.child.signal(libc::SIGTERM).is_ok() {
+            let _ = timeout(Duration::from_secs(2), self.exit()).await;
         }
     }
 

@@ -103,7 +103,9 @@ enum FileType {
 }
 
 pub fn main() -> ExitCode {
-    // SAFETY: this is the first thing the program does, before it has any other thread.
+    #[cfg(unix)]
+    crate::agent::reaper::serve_if_asked();
+    // SAFETY: the program has no other thread yet.
     unsafe { environment::set_aside_agent_telemetry() };
     let cli: Cli = usage::parse();
     match cli.log_format {

@@ -1,5 +1,7 @@
 //! Agents that the harness runs itself.
 
+use std::os::unix::process::CommandExt;
+
 use serde_json::json;
 
 use crate::protocols::awkward_echo;
@@ -192,9 +194,17 @@ fn a_server_that_does_not_come_up_or_stay_up_explains_itself() {
 
 #[test]
 fn a_signal_ends_the_server_and_leaves_the_run_incomplete() {
-    for (name, code) in [("INT", 130), ("TERM", 143)] {
+    for (name, code) in [("HUP", 129), ("INT", 130), ("QUIT", 131), ("TERM", 143)] {
         let project = served("", "hang");
-        let child = project.spawn("--run-id r");
+        let mut command = project.command("--run-id r");
+        // SAFETY: `signal` may be called between fork and exec. The tests themselves may run under `nohup`.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGHUP, libc::SIG_DFL);
+                Ok(())
+            })
+        };
+        let child = command.spawn().unwrap();
         wait_until("the server has started", || {
             std::fs::read(project.path("evals/pids")).is_ok_and(|pids| !pids.is_empty())
         });
@@ -206,4 +216,28 @@ fn a_signal_ends_the_server_and_leaves_the_run_incomplete() {
         assert_eq!(project.results()["verdict"], "incomplete");
         assert_all_ended(&project);
     }
+}
+
+#[test]
+fn a_killed_harness_leaves_no_grandchild_running() {
+    let project = served("", "hang");
+    let mut child = project.spawn("");
+    // The line comes once the server is ready.
+    let mut line = String::new();
+    std::io::BufRead::read_line(&mut std::io::BufReader::new(child.stderr.take().unwrap()), &mut line).unwrap();
+    assert!(line.starts_with("Running"));
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_all_ended(&project);
+}
+
+#[test]
+fn a_cancelled_sample_gets_to_clean_up() {
+    let project = shell_agent("read -r line; touch asked; read -r end; touch cleaned", "");
+    let child = project.spawn("");
+    wait_until("the agent has its message", || project.path("evals/asked").exists());
+    signal("INT", child.id());
+    Outcome::from(child).exits(130);
+    assert!(project.path("evals/cleaned").exists());
+    assert_all_ended(&project);
 }
