@@ -94,18 +94,28 @@ impl Retries {
     const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 
     pub fn pause_after(&mut self, fault: &Fault) -> Option<Duration> {
-        let backoff = |first_ms: u64, times: usize| {
-            ExponentialBuilder::new()
-                .with_min_delay(Duration::from_millis(first_ms))
-                .with_max_times(times)
-                .with_jitter()
-                .build()
-        };
-        let pause = match fault.kind {
-            FaultKind::RateLimited => self.rate_limits.get_or_insert_with(|| backoff(500, 6)).next()?,
-            kind if kind.is_transient() => self.outages.get_or_insert_with(|| backoff(250, 3)).next()?,
+        let backoff = match fault.kind {
+            FaultKind::RateLimited => self
+                .rate_limits
+                .get_or_insert_with(|| backoff(Duration::from_millis(500), 6)),
+            kind if kind.is_transient() => self
+                .outages
+                .get_or_insert_with(|| backoff(Duration::from_millis(250), 3)),
             _ => return None,
         };
-        Some(fault.retry_after.unwrap_or(pause)).filter(|pause| *pause <= Self::LONGEST_RETRY_AFTER)
+        let own_pause = backoff.next()?;
+        let pause = fault.retry_after.unwrap_or(own_pause);
+        if pause > Self::LONGEST_RETRY_AFTER {
+            return None;
+        }
+        Some(pause)
     }
+}
+
+fn backoff(first_pause: Duration, times: usize) -> ExponentialBackoff {
+    ExponentialBuilder::new()
+        .with_min_delay(first_pause)
+        .with_max_times(times)
+        .with_jitter()
+        .build()
 }

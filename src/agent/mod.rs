@@ -9,7 +9,7 @@ mod demo;
 pub mod endpoint;
 mod http;
 mod model;
-mod openai;
+pub mod openai;
 pub mod process;
 #[cfg(unix)]
 pub mod reaper;
@@ -23,7 +23,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, bail};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -184,30 +184,21 @@ pub struct Instance<'a> {
 
 impl Instance<'_> {
     pub fn endpoint(&self) -> Result<Endpoint> {
-        let Connection {
-            url, api_key, headers, ..
-        } = self.connection;
-        let url = match (url, self.port) {
+        let connection = self.connection;
+        let url = match (&connection.url, self.port) {
             (Some(url), port) => url.resolve(port)?,
-            (None, port) => format!("http://127.0.0.1:{}", port.context("this agent needs a `url`")?).parse()?,
+            (None, Some(port)) => format!("http://127.0.0.1:{port}").parse()?,
+            (None, None) => bail!("this agent needs a `url`"),
         };
-        Endpoint::new(url, api_key.as_ref(), headers)
+        Endpoint::new(url, connection.api_key.as_ref(), &connection.headers)
     }
 
     /// For agents that are not reached over HTTP.
     fn without_endpoint(&self) -> Result<()> {
-        let Connection {
-            url,
-            api_key,
-            headers,
-            start,
-            ..
-        } = self.connection;
-        let unused = url.is_some() || api_key.is_some() || !headers.is_empty() || start.is_some();
-        ensure!(
-            !unused,
-            "this type of agent takes no `url`, `api_key`, `headers` or `start`"
-        );
+        let given = self.connection;
+        if given.url.is_some() || given.api_key.is_some() || !given.headers.is_empty() || given.start.is_some() {
+            bail!("this type of agent takes no `url`, `api_key`, `headers` or `start`");
+        }
         Ok(())
     }
 }
@@ -248,12 +239,10 @@ impl AgentSettings {
 
     /// How long opening a session may take, beyond a turn's time.
     pub fn start_up_time(&self) -> std::time::Duration {
-        self.connection
-            .start
-            .as_ref()
-            .filter(|start| start.per_sample)
-            .map(|start| start.timeout.0)
-            .unwrap_or_default()
+        match &self.connection.start {
+            Some(start) if start.per_sample => start.timeout.0,
+            _ => std::time::Duration::ZERO,
+        }
     }
 }
 

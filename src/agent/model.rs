@@ -1,6 +1,6 @@
 //! A model that works for the harness: the judge, or the simulated user.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -12,12 +12,17 @@ use tokio::sync::Semaphore;
 
 use super::address::{Address, Headers, Secret};
 use super::endpoint::Endpoint;
-use super::openai::client::{Api, Client, Item};
+use super::openai::Api;
+use super::openai::client::{Client, Item};
 use super::reply::parse;
 use super::{Call, Retries};
-use crate::conversation::{Fault, FaultKind};
+use crate::conversation::{AnswerEnd, Fault, FaultKind};
 use crate::digest::{self, Digest};
+use crate::matcher::without_code_fence;
 use crate::setting::Text;
+
+/// A model that fails this many requests in a row is taken to be down.
+const OUTAGE_LENGTH: u32 = 5;
 
 /// A model behind an OpenAI-compatible API.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -65,21 +70,47 @@ pub struct Model {
     pub digest: Digest,
     timeout: Duration,
     slots: Semaphore,
-    outages_in_a_row: Cell<u32>,
-    last_outage: RefCell<Option<Fault>>,
+    health: RefCell<Health>,
+}
+
+/// How the latest requests went.
+#[derive(Default)]
+struct Health {
+    has_answered: bool,
+    failures_in_a_row: u32,
+    last_failure: Option<Fault>,
+}
+
+impl Health {
+    fn note(&mut self, fault: Option<&Fault>) {
+        match fault {
+            Some(fault) if self.would_befall_any_request(fault.kind) => {
+                self.failures_in_a_row += 1;
+                self.last_failure = Some(fault.clone());
+            }
+            Some(fault) if fault.kind == FaultKind::Rejected => {}
+            _ => {
+                self.has_answered = true;
+                self.failures_in_a_row = 0;
+            }
+        }
+    }
+
+    /// Once the model has answered, a refusal is about one request, such as one that is too long.
+    fn would_befall_any_request(&self, kind: FaultKind) -> bool {
+        kind.is_transient() || kind == FaultKind::Misconfigured || kind == FaultKind::Rejected && !self.has_answered
+    }
 }
 
 impl Model {
     pub fn new(role: &'static str, settings: &ModelSettings, timeout: Duration, concurrency: usize) -> Result<Self> {
-        let (client, slots) = (settings.client()?, Semaphore::new(concurrency));
         Ok(Self {
             role,
-            client,
+            client: settings.client()?,
             digest: settings.digest(),
             timeout,
-            slots,
-            outages_in_a_row: Cell::default(),
-            last_outage: RefCell::default(),
+            slots: Semaphore::new(concurrency),
+            health: RefCell::default(),
         })
     }
 
@@ -90,59 +121,53 @@ impl Model {
         prompt: String,
         fields: &[(&str, &str)],
     ) -> Result<T, Fault> {
-        let properties: Map<String, Value> = fields
-            .iter()
-            .map(|(name, kind)| ((*name).into(), json!({"type": kind})))
-            .collect();
-        let schema = &json!({"type": "object", "required": properties.keys().collect::<Vec<_>>(), "properties": properties, "additionalProperties": false});
-        let history = [
-            Item::Text {
-                role: "system",
-                content: instructions.into(),
-            },
-            Item::Text {
-                role: "user",
-                content: prompt,
-            },
-        ];
+        let schema = object_schema(fields);
         let mut retries = Retries::default();
         let outcome = loop {
-            let outcome = self.attempt(&history, schema).await;
-            match outcome.as_ref().err().and_then(|fault| retries.pause_after(fault)) {
+            let fault = match self.attempt(instructions, &prompt, &schema).await {
+                Ok(answer) => break Ok(answer),
+                Err(fault) => fault,
+            };
+            match retries.pause_after(&fault) {
                 Some(pause) => tokio::time::sleep(pause).await,
-                None => break outcome.map_err(|fault| fault.of(self.role)),
+                None => break Err(fault.of(self.role)),
             }
         };
-        let outage = outcome
-            .as_ref()
-            .err()
-            .filter(|fault| fault.kind.is_transient() || fault.kind == FaultKind::Misconfigured);
-        self.outages_in_a_row
-            .set(outage.map_or(0, |_| self.outages_in_a_row.get() + 1));
-        self.last_outage.replace(outage.cloned());
+        self.health.borrow_mut().note(outcome.as_ref().err());
         outcome
     }
 
-    async fn attempt<T: DeserializeOwned>(&self, history: &[Item], schema: &Value) -> Result<T, Fault> {
+    async fn attempt<T: DeserializeOwned>(&self, instructions: &str, prompt: &str, schema: &Value) -> Result<T, Fault> {
         let _slot = self.slots.acquire().await;
+        let mut history = vec![Item::text("system", instructions), Item::text("user", prompt)];
         let call = Call::new(None);
-        let reply = call
-            .within(self.timeout, self.client.complete(history, Some(schema), &call))
-            .await?;
-        if reply.cut_off {
-            return Err(Fault::unreadable("the reply was cut off").with_detail(reply.text));
+        let request = self.client.complete(&mut history, Some(schema), &call);
+        let reply = call.within(self.timeout, request).await?;
+        if let Some(fault) = reply.error {
+            return Err(fault);
         }
-        parse(
-            crate::matcher::without_code_fence(&reply.text).as_bytes(),
-            "the JSON object that was asked for",
-        )
+        if let AnswerEnd::Cut(reason) = &reply.end {
+            return Err(Fault::cut_short(reason).with_detail(reply.text));
+        }
+        let json = without_code_fence(&reply.text);
+        parse(json.as_bytes(), "the JSON object that was asked for")
     }
 
-    /// The cause, once the model has stayed away for several requests in a row.
+    /// The cause, once the model has stayed away or refused for several requests in a row.
     pub fn outage(&self) -> Option<Fault> {
-        self.last_outage
-            .borrow()
-            .clone()
-            .filter(|_| self.outages_in_a_row.get() >= 5)
+        let health = self.health.borrow();
+        if health.failures_in_a_row < OUTAGE_LENGTH {
+            return None;
+        }
+        health.last_failure.clone()
     }
+}
+
+fn object_schema(fields: &[(&str, &str)]) -> Value {
+    let mut schema = json!({"type": "object", "required": [], "properties": {}, "additionalProperties": false});
+    schema["required"] = fields.iter().map(|(name, _)| *name).collect();
+    for (name, kind) in fields {
+        schema["properties"][name] = json!({"type": kind});
+    }
+    schema
 }

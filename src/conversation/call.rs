@@ -42,6 +42,14 @@ impl ToolCall {
         serde_json::from_str(text).unwrap_or_else(|_| text.into())
     }
 
+    /// Reads arguments that came either as an object or as JSON text.
+    pub fn decode_args(given: Value) -> Value {
+        match given {
+            Value::String(text) => Self::parse_args(&text),
+            other => other,
+        }
+    }
+
     /// It ran, or may have, and what it returned was not shown.
     pub fn hides_result(&self) -> bool {
         self.result.is_none() && matches!(self.status, CallStatus::Made | CallStatus::Proposed)

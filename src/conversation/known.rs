@@ -62,6 +62,13 @@ impl Known {
         advice: None,
     };
 
+    /// [`Self::ANSWER`], with what to set so that the calls show.
+    pub fn answer_only(advice: impl Into<Cow<'static, str>>) -> Self {
+        let mut known = Self::ANSWER;
+        known.advice = Some(advice.into());
+        known
+    }
+
     /// Every call of every tool, whether it ran or was only proposed.
     pub fn all_calls(&self) -> bool {
         self.calls_run == Coverage::All && self.calls_proposed == Coverage::All
@@ -82,6 +89,33 @@ impl Known {
         if self.advice.is_none() {
             self.advice = later.advice.clone();
         }
+    }
+}
+
+impl AnswerEnd {
+    /// Reads a provider's finish reason. One that is not known to mean a whole answer means a cut one.
+    pub fn of(reason: &str) -> Self {
+        const WHOLE: [&str; 15] = [
+            "stop",
+            "tool_calls",
+            "tool-calls",
+            "tool_call",
+            "tool_use",
+            "function_call",
+            "end_turn",
+            "stop_sequence",
+            "eos",
+            "eos_token",
+            "complete",
+            "completed",
+            "finish_reason_unspecified",
+            "null",
+            "",
+        ];
+        if WHOLE.iter().any(|whole| whole.eq_ignore_ascii_case(reason)) {
+            return Self::Whole;
+        }
+        Self::Cut(reason.into())
     }
 }
 

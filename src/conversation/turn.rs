@@ -72,6 +72,13 @@ pub struct Speech {
     pub text: String,
 }
 
+impl Speech {
+    /// Text from an agent that does not give its name.
+    pub fn unsigned(text: String) -> Self {
+        Self { author: None, text }
+    }
+}
+
 impl Event {
     /// The call, whether it is new or resumed.
     pub fn call(&self) -> Option<&ToolCall> {
@@ -156,6 +163,15 @@ impl Turn {
             traceparent: None,
             spans: Vec::new(),
             spans_partial: false,
+        }
+    }
+
+    /// Notes what a whole reply has shown. Of a turn with several replies, only what each showed is known.
+    pub fn conclude(&mut self, known: Known) {
+        if self.known.answer == AnswerEnd::Whole {
+            self.known.narrow_to(&known);
+        } else {
+            self.known = known;
         }
     }
 

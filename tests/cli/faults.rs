@@ -149,7 +149,7 @@ fn no_retry_erases_a_failed_check() {
             (1, _) => Reply::status(500),
             _ => Reply::answer("x"),
         });
-        let project = Project::with(&mock.agent(), scenario);
+        let project = Project::with(&mock.agent_with_tools(), scenario);
         project.run("").exits(1);
         assert_eq!(
             (project.row("a")["failures"].as_array().unwrap().len(), mock.count()),

@@ -58,7 +58,7 @@ fn every_way_to_save_a_dataset_gives_the_same_cases() {
 fn a_files_layout_changes_no_digest_and_its_meaning_does() {
     let plain =
         "id: a\nstate: {x: 1, y: 2}\nturns:\n  - user: hi 😀\n    expect:\n      contains: [hi]\n      tools: []\n";
-    let project = Project::with(&Mock::echo().agent(), plain);
+    let project = Project::with(&Mock::echo().agent_with_tools(), plain);
     let expected = identities(&project);
     insta::assert_snapshot!(expected[0].1.as_str().unwrap(), @"a1c92842061e47ad");
     let same: [Vec<u8>; 4] = [
@@ -104,7 +104,7 @@ fn a_spreadsheet_cell_matches_a_number_or_its_text() {
             )])
         }
     });
-    let project = Project::with(&mock.agent(), scenario);
+    let project = Project::with(&mock.agent_with_tools(), scenario);
     project
         .write("d.csv", "sent,n\n7,7\n\"\"\"7\"\"\",7\n7,007\n8,7\n")
         .run("")

@@ -153,8 +153,11 @@ fn a_user_who_repeats_a_made_up_id_is_no_source_for_it() {
     );
     let scenario =
         r"{id: a, simulated_user: {goal: Ask., opening: Hello., max_turns: 2}, expect: {grounded: 'INC-\d+'}}";
-    Project::with(&format!("{}\n{}", agent.agent(), judge_setting(&user)), scenario)
-        .run("")
-        .exits(1)
-        .says("has no source");
+    Project::with(
+        &format!("{}\n{}", agent.agent_with_tools(), judge_setting(&user)),
+        scenario,
+    )
+    .run("")
+    .exits(1)
+    .says("has no source");
 }

@@ -5,6 +5,7 @@
 mod support;
 
 mod bad_input;
+mod command_agent;
 mod compare;
 mod demo;
 mod evalsets;
@@ -12,10 +13,12 @@ mod faults;
 mod files;
 mod gate;
 mod getting_started;
+mod http_agent;
 mod judge;
 mod lifecycle;
 mod long_runs;
 mod manual;
+mod openai_agent;
 mod privacy;
 mod processes;
 mod protocols;

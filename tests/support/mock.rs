@@ -158,6 +158,15 @@ impl Mock {
         format!("agent: {{type: openai, url: '{}', model: m}}", self.url)
     }
 
+    /// The same for an agent that is offered a tool, so that its calls are visible.
+    pub fn agent_with_tools(&self) -> String {
+        let tools = "[{type: function, function: {name: any}}]";
+        format!(
+            "agent: {{type: openai, url: '{}', model: m, params: {{tools: {tools}}}}}",
+            self.url
+        )
+    }
+
     pub fn requests(&self) -> Vec<Request> {
         self.requests.lock().unwrap().clone()
     }

@@ -1,14 +1,11 @@
 //! Reads a Chat Completions reply.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::client::{Completion, arguments, reported, text_of};
-use crate::agent::new_id;
+use super::completion::{Completion, arguments, fill_blank_arguments, reported, text_of};
 use crate::agent::reply::parse;
-use crate::conversation::{Fault, ToolCall, Usage};
-
-const WHAT: &str = "a chat completion";
+use crate::conversation::{AnswerEnd, CallStatus, Fault, ToolCall, Usage};
 
 #[derive(Deserialize)]
 struct Reply {
@@ -19,7 +16,7 @@ struct Reply {
 
 #[derive(Deserialize)]
 struct Choice {
-    message: Message,
+    message: Option<Message>,
     finish_reason: Option<String>,
     error: Option<Value>,
 }
@@ -32,11 +29,14 @@ struct Message {
     reasoning: Value,
     reasoning_content: Value,
     tool_calls: Option<Vec<Asked>>,
+    /// What a request with the older `functions` gets in place of `tool_calls`.
+    function_call: Option<Function>,
 }
 
 #[derive(Deserialize)]
 struct Asked {
     id: Option<String>,
+    #[serde(alias = "custom")]
     function: Function,
 }
 
@@ -45,6 +45,8 @@ struct Function {
     name: String,
     #[serde(default)]
     arguments: Value,
+    /// What a custom tool takes in place of arguments.
+    input: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -55,54 +57,96 @@ struct Tokens {
 }
 
 pub fn read(body: &[u8]) -> Result<Completion, Fault> {
-    let reply: Reply = parse(body, WHAT)?;
-    let choice = reply.choices.into_iter().flatten().next();
-    if let Some(error) = reply
-        .error
-        .as_ref()
-        .or(choice.as_ref().and_then(|choice| choice.error.as_ref()))
-    {
-        return Err(reported(error));
+    let unreadable = |problem: &str| Fault::unreadable(problem).with_detail(String::from_utf8_lossy(body));
+    let reply: Reply = parse(body, "a chat completion")?;
+    let Some(choice) = reply.choices.into_iter().flatten().next() else {
+        return Err(match &reply.error {
+            Some(error) => reported(error),
+            None => unreadable("the reply should be a chat completion, but has no choices"),
+        });
+    };
+    let finish_reason = choice.finish_reason.as_deref().unwrap_or("stop");
+    let end = AnswerEnd::of(finish_reason);
+    let error = reply.error.or(choice.error).as_ref().map(reported);
+    if choice.message.is_none() && end == AnswerEnd::Whole && error.is_none() {
+        return Err(unreadable("the reply should be a chat completion, but has no message"));
     }
-    let Some(Choice {
-        message, finish_reason, ..
-    }) = choice
-    else {
-        return Err(
-            Fault::unreadable(format!("the reply should be {WHAT}, but has no choices"))
-                .with_detail(String::from_utf8_lossy(body)),
-        );
-    };
-    let to_call = |Asked { id, function }: Asked| ToolCall {
-        id: id.unwrap_or_else(new_id),
-        name: function.name,
-        args: Some(arguments(function.arguments)),
-        ..ToolCall::default()
-    };
-    let calls: Vec<ToolCall> = message.tool_calls.into_iter().flatten().map(to_call).collect();
-    let echo = match calls.is_empty() {
-        true => Vec::new(),
-        false => parse::<Value>(body, WHAT)?
-            .pointer("/choices/0/message")
-            .cloned()
-            .into_iter()
-            .collect(),
-    };
     let tokens = reply.usage.unwrap_or_default();
-    Ok(Completion {
-        thought: text_of(if message.reasoning.is_null() {
-            message.reasoning_content
-        } else {
-            message.reasoning
-        }),
-        text: message
-            .refusal
-            .filter(|refusal| !refusal.is_empty())
-            .unwrap_or_else(|| text_of(message.content)),
-        calls,
-        hosted_calls: Vec::new(),
-        echo,
+    let completion = Completion {
         usage: Usage::of_one_call(tokens.prompt_tokens, tokens.completion_tokens, tokens.total_tokens),
-        cut_off: finish_reason.is_some_and(|reason| reason == "length" || reason == "content_filter"),
-    })
+        end,
+        error,
+        ..choice.message.unwrap_or_default().into()
+    };
+    if completion.calls.is_empty() && matches!(finish_reason, "tool_calls" | "function_call") {
+        return Err(unreadable("the reply says that it calls a tool, but holds no call"));
+    }
+    Ok(completion)
+}
+
+impl From<Message> for Completion {
+    fn from(message: Message) -> Self {
+        let mut completion = Self::default();
+        if let Some(thought) = message.reasoning.as_str().or(message.reasoning_content.as_str()) {
+            completion.thought = thought.into();
+        }
+        match (message.refusal, message.content) {
+            (Some(refusal), _) if !refusal.is_empty() => completion.text = refusal,
+            (_, Value::String(text)) => completion.text = text,
+            (_, parts) => {
+                completion.text = text_of(&parts);
+                // Mistral puts its thoughts among the parts.
+                for part in parts.as_array().into_iter().flatten() {
+                    completion.thought += &text_of(&part["thinking"]);
+                }
+            }
+        }
+        completion.separate_thought();
+        for asked in message.tool_calls.into_iter().flatten() {
+            completion.calls.push(asked.function.proposed(asked.id));
+        }
+        if let Some(function) = message.function_call
+            && completion.calls.is_empty()
+        {
+            completion.calls.push(function.proposed(None));
+        }
+        completion
+    }
+}
+
+impl Function {
+    fn proposed(self, id: Option<String>) -> ToolCall {
+        let args = match self.input {
+            Some(input) => json!({"input": input}),
+            None => arguments(&self.arguments),
+        };
+        ToolCall {
+            id: id.unwrap_or_default(),
+            name: self.name,
+            args: Some(args),
+            result: None,
+            status: CallStatus::Proposed,
+            batch: Some(0),
+        }
+    }
+}
+
+/// The reply's message, as the next request holds it. Providers want their reasoning and signatures back unchanged.
+pub(super) fn echo(mut reply: Value) -> Vec<Value> {
+    let Some(Value::Object(mut message)) = reply.pointer_mut("/choices/0/message").map(Value::take) else {
+        return Vec::new();
+    };
+    // Some servers send an empty `tool_calls`, which others refuse.
+    message.retain(|key, value| key == "content" || !value.is_null() && *value != json!([]));
+    message.entry("role").or_insert("assistant".into());
+    let has_call = message.contains_key("tool_calls") || message.contains_key("function_call");
+    if !has_call && message.get("content").is_none_or(Value::is_null) {
+        message.insert("content".into(), "".into());
+    }
+    if let Some(Value::Array(calls)) = message.get_mut("tool_calls") {
+        for function in calls.iter_mut().filter_map(|call| call.get_mut("function")) {
+            fill_blank_arguments(function);
+        }
+    }
+    vec![message.into()]
 }

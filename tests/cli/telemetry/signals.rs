@@ -55,7 +55,7 @@ fn tree(out: &mut String, spans: &[Span], parent: &[u8], indent: &str) {
 #[test]
 fn a_red_run_is_exported_as_a_span_tree_and_gauges() {
     let (agent, collector) = (crashing_agent(), Collector::http());
-    let project = Project::with(&format!("name: mixed\n{}", agent.agent()), MIXED);
+    let project = Project::with(&format!("name: mixed\n{}", agent.agent_with_tools()), MIXED);
     for arguments in [
         "init -q -b trunk",
         "remote add origin https://ada:planted-password@example.com/team/agent.git",

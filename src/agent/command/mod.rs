@@ -1,5 +1,7 @@
 //! A program in any language: one process per sample, one JSON line each way per turn.
 
+mod line;
+
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -13,10 +15,12 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 
+use line::{Reader, is_reply};
+
 use super::process::Process;
-use super::reply::{MAX_REPLY_BYTES, parse, too_long};
+use super::reply::{MAX_REPLY_BYTES, too_long};
 use super::{Agent, Call, Instance, Protocol, Session, Setup, Surroundings, new_id};
-use crate::conversation::{CallStatus, Event, Fault, FaultKind, Input, Known, Speech, ToolCall, Turn, Usage};
+use crate::conversation::{Fault, FaultKind, Input, Turn};
 use crate::setting::Argv;
 
 /// A program that reads one JSON line per turn and prints one.
@@ -62,7 +66,7 @@ impl Agent for Program {
             stdin: Some(stdin),
             stdout: BufReader::new(stdout),
             process,
-            awaits_approval: false,
+            reader: Reader::default(),
         }))
     }
 }
@@ -73,28 +77,7 @@ struct Running {
     stdin: Option<ChildStdin>,
     stdout: BufReader<ChildStdout>,
     process: Process,
-    awaits_approval: bool,
-}
-
-#[derive(Deserialize)]
-struct Line {
-    answer: Option<String>,
-    tool_calls: Option<Vec<ReportedCall>>,
-    usage: Option<Usage>,
-    answered_by: Option<String>,
-    error: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ReportedCall {
-    id: Option<String>,
-    name: String,
-    #[serde(alias = "arguments")]
-    args: Option<Value>,
-    result: Option<Value>,
-    #[serde(default)]
-    awaiting_approval: bool,
+    reader: Reader,
 }
 
 #[async_trait(?Send)]
@@ -107,59 +90,11 @@ impl Session for Running {
         }
         call.pace().await;
         let reply = self.exchange(format!("{request}\n").as_bytes()).await?;
-        let line: Line = parse(&reply, "one JSON line with an `answer`")?;
-
-        turn.known = if line.tool_calls.is_some() {
-            Known::ALL
-        } else {
-            Known::ANSWER
-        };
-        turn.known.usage = true;
-        turn.usage.count(line.usage.unwrap_or_default().with_total());
-        for ReportedCall {
-            id,
-            name,
-            args,
-            result,
-            awaiting_approval,
-        } in line.tool_calls.into_iter().flatten()
-        {
-            let status = if awaiting_approval {
-                CallStatus::AwaitingApproval
-            } else {
-                CallStatus::Made
-            };
-            let (id, args) = (id.unwrap_or_else(new_id), Some(args.unwrap_or_else(|| json!({}))));
-            turn.events.push(Event::Call(ToolCall {
-                id,
-                name,
-                args,
-                result,
-                status,
-                batch: Some(turn.next_batch()),
-            }));
-        }
-        self.awaits_approval = turn.awaiting_approval().next().is_some();
-        match (line.error, line.answer) {
-            (Some(error), said) => {
-                turn.events
-                    .extend(said.map(|text| Event::Remark(Speech { author: None, text })));
-                return Err(Fault::reported("", &error));
-            }
-            (None, Some(text)) => turn.events.push(Event::Answer(Speech {
-                author: line.answered_by,
-                text,
-            })),
-            (None, None) if self.awaits_approval => {}
-            (None, None) => {
-                return Err(Fault::unreadable("the reply has no `answer`").with_detail(String::from_utf8_lossy(&reply)));
-            }
-        }
-        Ok(())
+        self.reader.read(&reply, input, turn)
     }
 
     fn awaits_approval(&self) -> bool {
-        self.awaits_approval
+        self.reader.awaits_approval()
     }
 
     fn id(&self) -> Option<&str> {
@@ -169,8 +104,16 @@ impl Session for Running {
     /// The end of its input is the program's cue to flush and exit.
     async fn close(&mut self) -> Result<(), Fault> {
         self.stdin = None;
-        let _ = tokio::time::timeout(Duration::from_secs(1), self.process.exit()).await;
-        Ok(())
+        let mut rest = Vec::new();
+        let mut output = (&mut self.stdout).take(MAX_REPLY_BYTES as u64);
+        let ending = async { tokio::join!(output.read_to_end(&mut rest), self.process.exit()) };
+        let _ = tokio::time::timeout(Duration::from_secs(1), ending).await;
+        // With a reply to spare, some turn was graded on a line that was not its own, or not its last.
+        match rest.split(|byte| *byte == b'\n').find(|line| is_reply(line)) {
+            Some(spare) => Err(Fault::unreadable("the program printed more than one reply for a turn")
+                .with_detail(String::from_utf8_lossy(spare))),
+            None => Ok(()),
+        }
     }
 }
 
@@ -191,23 +134,21 @@ impl Running {
             tokio::time::sleep(Duration::from_millis(200)).await;
         };
         let read = async {
-            while output
-                .read_until(b'\n', &mut reply)
-                .await
-                .is_ok_and(|length| length > 0)
-                && reply.trim_ascii().is_empty()
-            {
+            while let Ok(1..) = output.read_until(b'\n', &mut reply).await {
+                if !reply.trim_ascii().is_empty() {
+                    break;
+                }
                 reply.clear();
             }
         };
         tokio::select! { biased; () = write => {}, () = read => {}, () = exit => {} }
-        match output.limit() {
-            0 => Err(too_long()),
-            _ if reply.ends_with(b"\n") || serde_json::from_slice::<Value>(&reply).is_ok() => Ok(reply),
-            _ => Err(self
-                .process
-                .post_mortem(FaultKind::Agent, "the agent's program ended without a reply")
-                .await),
+        if output.limit() == 0 {
+            return Err(too_long());
         }
+        if reply.ends_with(b"\n") || serde_json::from_slice::<Value>(&reply).is_ok() {
+            return Ok(reply);
+        }
+        let what = "the agent's program ended without a reply";
+        Err(self.process.post_mortem(FaultKind::Agent, what).await)
     }
 }
