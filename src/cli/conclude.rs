@@ -136,7 +136,7 @@ fn next_steps(out: &mut String, run: &Results, output: &Path, context: &Context)
     let name: &str = if run.plan.selection.shard.is_some() {
         &output
     } else {
-        &run.run_id
+        run.run_id.short()
     };
     if summary.failed + summary.errors > 0 || run.verdict == Verdict::Fail {
         fact(out, "Details", &command_line(["show", name]));
@@ -144,7 +144,7 @@ fn next_steps(out: &mut String, run: &Results, output: &Path, context: &Context)
         if let Some(baseline) = context.baseline
             && store::archive_path(&baseline.run_id).exists()
         {
-            report.extend(["--baseline", &baseline.run_id]);
+            report.extend(["--baseline", baseline.run_id.short()]);
         }
         report.extend(["--format", "html"]);
         fact(out, "Report", &command_line(report));

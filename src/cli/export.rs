@@ -15,8 +15,8 @@ use crate::telemetry::{Delivery, Destination, Settings, Signal, trace_id};
 Example:
   EVAL_OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:4318 agentops-eval export baseline")]
 pub struct Args {
-    /// A run id or a results file
-    run: String,
+    /// A run id or a results file [default: the latest run]
+    run: Option<String>,
 }
 
 pub fn run(args: Args) -> Result<Exit> {
@@ -25,18 +25,17 @@ pub fn run(args: Args) -> Result<Exit> {
         !settings.destinations.is_empty(),
         "the export is off; set EVAL_OTEL_EXPORTER_OTLP_ENDPOINT, for example to http://127.0.0.1:4318"
     );
-    let run = store::open_latest(&args.run)?;
+    let name = store::given_or_latest(args.run.as_deref())?;
+    let run = store::open_latest(&name)?;
     ensure!(
         run.selection.shard.is_none(),
-        "`{}` is one shard of a run; `merge` exports the whole",
-        args.run
+        "`{name}` is one shard of a run; `merge` exports the whole"
     );
     ensure!(
         run.completed_at.is_some(),
-        "`{}` did not run to its end; finish it with --resume",
-        args.run
+        "`{name}` did not run to its end; finish it with --resume"
     );
-    Ok(send(&settings, &run, &args.run))
+    Ok(send(&settings, &run, &name))
 }
 
 /// The export at the end of `run`, `rescore` and `merge`.
@@ -51,7 +50,7 @@ impl AfterRun {
     /// A failure is told on stderr, and never changes the run's exit code.
     pub fn export(self, run: &Results) {
         if !self.0.destinations.is_empty() && run.completed_at.is_some() {
-            send(&self.0, run, &run.run_id);
+            send(&self.0, run, run.run_id.short());
         }
     }
 }

@@ -11,6 +11,7 @@ mod record;
 mod report;
 mod rescore;
 mod run;
+mod runs;
 mod show;
 mod trace;
 mod usage;
@@ -68,6 +69,7 @@ enum Command {
     Run(run::Args),
     Validate(validate::Args),
     Compare(compare::Args),
+    Runs(runs::Args),
     Show(show::Args),
     Report(report::Args),
     Rescore(rescore::Args),
@@ -122,6 +124,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Run(args) => run::run(args),
         Command::Validate(args) => validate::run(args),
         Command::Compare(args) => compare::run(args),
+        Command::Runs(args) => runs::run(args),
         Command::Show(args) => show::run(args),
         Command::Report(args) => report::run(args),
         Command::Rescore(args) => rescore::run(args),

@@ -26,8 +26,8 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A run id or a results file
-    run: String,
+    /// A run id or a results file [default: the latest run]
+    run: Option<String>,
     /// Compare with this run [default: the baseline that the run was given]
     #[arg(long, value_name = "RUN")]
     baseline: Option<String>,
@@ -52,7 +52,7 @@ enum Format {
 pub fn run(args: Args) -> Result<Exit> {
     let (content, output) = (Content::for_export()?, args.output.as_deref());
     output.into_iter().try_for_each(store::ensure_outside_archive)?;
-    let mut run = store::open_latest(&args.run)?;
+    let mut run = store::open_latest(&store::given_or_latest(args.run.as_deref())?)?;
     let baseline = args.baseline.as_deref().map(store::open_finished).transpose()?;
     if let Some(baseline) = &baseline {
         run = compare(run, baseline)?;
@@ -107,7 +107,7 @@ fn html(args: &Args, run: &Results, baseline: Option<&Results>) -> Result<Exit> 
         .iter()
         .try_for_each(|output| ensure_outside_results(output, run))?;
     let baseline_name = args.baseline.as_deref().or(baseline.map(|baseline| &*baseline.run_id));
-    let show = [Some(args.run.as_str()), baseline_name].map(|name| command_line(["show"].into_iter().chain(name)));
+    let show = [Some(args.run.as_deref().unwrap_or(run.run_id.short())), baseline_name].map(|name| command_line(["show"].into_iter().chain(name)));
     let page = Page::new(run, baseline, show)?;
     let path = match &args.output {
         Some(output) => store::write_output(output, |out| page.write(out)).map(|()| output.clone())?,

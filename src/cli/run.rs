@@ -22,7 +22,7 @@ pub struct Args {
     /// The suite to run
     #[arg(long, value_name = "FILE", default_value = DEFAULT_SUITE)]
     suite: PathBuf,
-    /// The run's name [default: a UUID]
+    /// The run's name [default: a UUID, shown by its last 8 digits]
     #[arg(long, value_name = "ID")]
     run_id: Option<RunId>,
     /// Run only this scenario or case; may be repeated
@@ -69,7 +69,11 @@ fn parse_label(text: &str) -> Result<(String, String), &'static str> {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let execution = Execution::new(args.run_id.clone());
+    let name = match args.run_id.clone() {
+        Some(name) if args.resume => Some(store::expand(name)?),
+        name => name,
+    };
+    let execution = Execution::new(name);
     let run_id = execution.run_id.clone();
     // The baseline may be the very file that this run is about to replace.
     let baseline = args.baseline.as_deref().map(store::open_finished).transpose();
@@ -116,7 +120,7 @@ impl Args {
         let mut words = super::typed_words();
         words.retain(|word| word != "--resume");
         if self.run_id.is_none() {
-            words.extend(["--run-id".into(), run_id.to_string()]);
+            words.extend(["--run-id".into(), run_id.short().into()]);
         }
         words.push("--resume".into());
         words

@@ -14,14 +14,15 @@ const MOST_CASES: usize = 20;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  agentops-eval show candidate\n  agentops-eval show candidate restart-approved")]
 pub struct Args {
-    /// A run id or a results file
-    run: String,
+    /// A run id or a results file [default: the latest run]
+    run: Option<String>,
     /// A case or scenario, for all of its samples [default: one sample of each case that did not pass]
     case: Option<String>,
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let run = store::open_latest(&args.run)?;
+    let name = store::given_or_latest(args.run.as_deref())?;
+    let run = store::open_latest(&name)?;
     let mut recording = Recording::of(&run)?;
     let (rows, left_out) = choose(&run, args.case.as_deref())?;
     for row in rows {
@@ -47,7 +48,7 @@ pub fn run(args: Args) -> Result<Exit> {
             out,
             "{} not shown; see one with `{}`.\n",
             counted(left_out, "more case"),
-            command_line(["show", &args.run, "CASE"])
+            command_line(["show", &name, "CASE"])
         );
     }
     if args.case.is_none() {

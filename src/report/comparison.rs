@@ -104,8 +104,8 @@ pub fn verdict(comparison: &Comparison) -> String {
     format!(
         "{} {} against {}",
         word.bold(),
-        comparison.candidate.run_id,
-        comparison.baseline.run_id
+        comparison.candidate.run_id.short(),
+        comparison.baseline.run_id.short()
     )
 }
 

@@ -47,7 +47,7 @@ impl Actions {
         let mut level = "warning";
         let mut room = ANNOTATIONS;
         if matches!(run.verdict, Verdict::Fail | Verdict::Incomplete) {
-            let title = property(&format!("{} {}", problems::verdict_word(run), run.run_id));
+            let title = property(&format!("{} {}", problems::verdict_word(run), run.run_id.short()));
             let reasons = data(&printable(&problems::reasons(run).join("; ")));
             line!(out, "::error title={title}::{reasons}");
             level = "error";

@@ -9,6 +9,7 @@ pub mod junit;
 pub mod markdown;
 pub mod problems;
 pub mod progress;
+pub mod runs;
 pub mod session;
 pub mod terminal;
 pub mod text;

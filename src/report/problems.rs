@@ -38,7 +38,7 @@ pub fn why(run: &Results) -> String {
 fn why_passed(run: &Results) -> String {
     let mut why = String::from("the gate is met");
     if let Some(comparison) = &run.comparison {
-        why += &format!(", with no regression against {}", comparison.baseline.run_id);
+        why += &format!(", with no regression against {}", comparison.baseline.run_id.short());
         if !comparison.ungraded.is_empty() {
             why += &format!("; only errors, and so not compared: {}", some_of(&comparison.ungraded));
         }

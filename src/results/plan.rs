@@ -51,7 +51,7 @@ impl Plan {
         let mut arguments = Vec::new();
         let mut flag = |name: &str, value: &dyn fmt::Display| arguments.extend([name.to_owned(), value.to_string()]);
         flag("--suite", &self.evalset.file);
-        flag("--run-id", run_id);
+        flag("--run-id", &run_id.short());
         flag("--repeat", &self.repeat);
         flag("--min-pass-rate", &self.gate.min_pass_rate);
         for id in &self.selection.scenarios {

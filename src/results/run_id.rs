@@ -9,9 +9,25 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 /// A run's name. It is safe as a file name, a shell word and a PromQL label value.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct RunId(String);
+
+impl RunId {
+    const SHORT_LENGTH: usize = 8;
+
+    /// What to show of it: a name in full, and of an unnamed run's UUID the end, which is its random part.
+    pub fn short(&self) -> &str {
+        match Uuid::try_parse(&self.0) {
+            Ok(id) if id.get_version_num() == 7 => &self.0[self.0.len() - Self::SHORT_LENGTH..],
+            _ => &self.0,
+        }
+    }
+
+    pub fn could_be_short_id(&self) -> bool {
+        self.0.len() == Self::SHORT_LENGTH && self.0.bytes().all(|byte| byte.is_ascii_hexdigit())
+    }
+}
 
 impl FromStr for RunId {
     type Err = &'static str;

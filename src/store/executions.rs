@@ -52,6 +52,17 @@ fn read_list(stem: &str) -> Vec<Entry> {
     text.lines().filter_map(entry).collect()
 }
 
+/// Every list's run name and path. A name has one list of its own, and one for each shard.
+pub fn lists() -> Vec<(RunId, PathBuf)> {
+    let mut lists = Vec::new();
+    for stem in stems(JOURNALS, LIST_SUFFIX) {
+        if let Some(Ok(run_id)) = stem.split('~').next().map(str::parse) {
+            lists.push((run_id, path(&stem, LIST_SUFFIX)));
+        }
+    }
+    lists
+}
+
 /// The latest execution under a name, by itself or as a shard. A shard by itself never finishes the run.
 pub fn latest(run_id: &RunId) -> Option<Entry> {
     let mut entries = Vec::new();

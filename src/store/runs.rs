@@ -11,6 +11,7 @@ use super::executions::{self, NameLock};
 use super::files::{self, write_output};
 use super::journal::Journal;
 use super::json::write_json;
+use super::names;
 use super::paths::{ARCHIVE, archive_path};
 use super::recording::Recording;
 use super::results_file::{read_results, write_results};
@@ -49,6 +50,7 @@ fn find(run: &str) -> Result<Found> {
     let Ok(run_id) = run.parse::<RunId>() else {
         return Ok(Found::Results(read_results(Path::new(run))?.into()));
     };
+    let run_id = names::expand(run_id)?;
     let archived = read_archived(&run_id)?;
     // An archive that is newer than every execution made here was copied in, from CI perhaps.
     if let Some(latest) = executions::latest(&run_id)
@@ -102,6 +104,19 @@ pub fn open_finished(run: &str) -> Result<Results> {
     }
 }
 
+/// The last finished execution of a name, and the latest if that did not finish.
+pub fn open_all(run_id: &RunId) -> Result<Vec<Results>> {
+    let mut found = Vec::from_iter(read_archived(run_id)?);
+    if let Some(latest) = executions::latest(run_id)
+        && !latest.finished
+        && found.iter().all(|archived| archived.execution_id < latest.id)
+        && let Ok(Some(unfinished)) = read_unfinished(latest.id)
+    {
+        found.push(unfinished);
+    }
+    Ok(found)
+}
+
 /// An execution as far as it got, or `None` if it never began.
 fn read_unfinished(execution: Uuid) -> Result<Option<Results>> {
     if !Journal::exists(execution) {
@@ -143,15 +158,8 @@ pub fn ensure_not_narrower(run_id: &RunId, plan: &Plan, has_case: impl Fn(&str) 
     if plan.selection.is_whole_suite() {
         return Ok(());
     }
-    let mut replaced = Vec::from_iter(read_archived(run_id)?);
     // An unfinished execution counts too, since its journal would be removed.
-    if let Some(latest) = executions::latest(run_id)
-        && !latest.finished
-        && let Ok(Some(unfinished)) = read_unfinished(latest.id)
-    {
-        replaced.push(unfinished);
-    }
-    for kept in replaced {
+    for kept in open_all(run_id)? {
         let loses_nothing =
             kept.plan.selection.picks_same_cases(&plan.selection) || kept.cases.iter().all(|row| has_case(&row.id));
         ensure!(

@@ -7,6 +7,7 @@ mod support;
 mod bad_input;
 mod command_agent;
 mod compare;
+mod daily;
 mod demo;
 mod evalsets;
 mod faults;

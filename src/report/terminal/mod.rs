@@ -22,5 +22,5 @@ pub fn verdict(run: &Results) -> String {
         Verdict::Incomplete => word.yellow(),
         Verdict::Shard => word.cyan(),
     };
-    format!("{word} {}: {}", run.run_id, printable(&problems::why(run)))
+    format!("{word} {}: {}", run.run_id.short(), printable(&problems::why(run)))
 }
