@@ -107,7 +107,8 @@ fn html(args: &Args, run: &Results, baseline: Option<&Results>) -> Result<Exit> 
         .iter()
         .try_for_each(|output| ensure_outside_results(output, run))?;
     let baseline_name = args.baseline.as_deref().or(baseline.map(|baseline| &*baseline.run_id));
-    let show = [Some(args.run.as_deref().unwrap_or(run.run_id.short())), baseline_name].map(|name| command_line(["show"].into_iter().chain(name)));
+    let show = [Some(args.run.as_deref().unwrap_or(run.run_id.short())), baseline_name]
+        .map(|name| command_line(["show"].into_iter().chain(name)));
     let page = Page::new(run, baseline, show)?;
     let path = match &args.output {
         Some(output) => store::write_output(output, |out| page.write(out)).map(|()| output.clone())?,
