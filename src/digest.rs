@@ -11,7 +11,11 @@ pub struct Digest(u64);
 impl Digest {
     /// Hashes the JSON form of `value` as written. Pass maps through [`sorted`] first.
     pub fn of(value: &impl Serialize) -> Self {
-        Self(xxh3_64(&serde_json::to_vec(value).unwrap_or_default()))
+        Self::of_bytes(&serde_json::to_vec(value).unwrap_or_default())
+    }
+
+    pub fn of_bytes(bytes: &[u8]) -> Self {
+        Self(xxh3_64(bytes))
     }
 
     /// Covers a file's bytes. All files that cannot be read have the same digest.
@@ -25,11 +29,11 @@ impl Digest {
 
     /// One digest for a sequence.
     pub fn chain(parts: impl IntoIterator<Item = Self>) -> Self {
-        Self(
-            parts
-                .into_iter()
-                .fold(0, |so_far, part| xxh3_64_with_seed(&part.0.to_le_bytes(), so_far)),
-        )
+        let mut so_far = 0;
+        for part in parts {
+            so_far = xxh3_64_with_seed(&part.0.to_le_bytes(), so_far);
+        }
+        Self(so_far)
     }
 
     /// One digest for a collection whose order does not matter.

@@ -17,7 +17,7 @@ use crate::environment::variable;
 const MASK: &str = "[masked]";
 const EXPORTED_CHARS: usize = 2048;
 /// Shorter values are placeholders such as `none`, and would match ordinary words.
-const SHORTEST_SECRET: usize = 8;
+pub const SHORTEST_SECRET: usize = 8;
 
 static SECRETS: RwLock<Vec<String>> = RwLock::new(Vec::new());
 
@@ -28,20 +28,19 @@ pub fn remember(secret: &str) {
         return;
     }
     let mut secrets = SECRETS.write().unwrap_or_else(PoisonError::into_inner);
-    // Text often holds JSON, where a quote or backslash in the secret is escaped.
-    let escape = |text: &String| {
-        Value::from(text.as_str())
-            .to_string()
-            .strip_prefix('"')?
-            .strip_suffix('"')
-            .map(str::to_owned)
-    };
-    for form in std::iter::successors(Some(secret.to_owned()), escape).take(3) {
+    // Text often holds JSON, even JSON within JSON, where a quote or backslash in the secret is escaped.
+    let escaped = json_escaped(secret);
+    for form in [secret.to_owned(), json_escaped(&escaped), escaped] {
         if !secrets.contains(&form) {
             secrets.push(form);
         }
     }
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+}
+
+fn json_escaped(text: &str) -> String {
+    let quoted = Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
 }
 
 /// Whether the name of a header, variable or query parameter marks its value as a credential.
@@ -64,23 +63,53 @@ pub fn is_credential(name: &str) -> bool {
 }
 
 pub fn remember_if_credential(name: &str, value: &str) {
+    if let Some(password) = url_password(value) {
+        remember(password);
+    }
     if is_credential(name) {
         remember(value);
         // `Bearer abc`, `session=abc; other=def`
-        let parts = value.split(';').filter_map(|part| part.trim().split_once([' ', '=']));
-        parts.for_each(|(_, secret)| remember(secret));
+        for (_, secret) in value.split(';').filter_map(|part| part.trim().split_once([' ', '='])) {
+            remember(secret);
+        }
     }
+}
+
+/// The password in a value such as `postgres://ada:hunter2@db/shop`.
+pub fn url_password(value: &str) -> Option<&str> {
+    let (_, after_scheme) = value.split_once("://")?;
+    let authority = after_scheme.split(['/', ' ']).next()?;
+    let (user, _) = authority.rsplit_once('@')?;
+    let (_, password) = user.split_once(':')?;
+    Some(password)
+}
+
+/// A value that is kept under a name, such as a label, [`mask`]ed with its name in mind.
+pub fn mask_named(name: &str, value: &str) -> String {
+    if is_credential(name) && value.chars().count() >= SHORTEST_SECRET {
+        return MASK.into();
+    }
+    mask(value).into()
+}
+
+/// A session's id, [`mask`]ed. Most are UUIDs, which need no search for shapes.
+pub fn mask_id(id: &str) -> String {
+    if id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-') {
+        return scrub(id).into();
+    }
+    mask(id).into()
 }
 
 /// `text` without the remembered credentials.
 pub fn scrub(text: &str) -> Cow<'_, str> {
     let secrets = SECRETS.read().unwrap_or_else(PoisonError::into_inner);
-    secrets
-        .iter()
-        .fold(text.into(), |text, secret| match text.contains(secret) {
-            true => text.replace(secret, MASK).into(),
-            false => text,
-        })
+    let mut text = Cow::from(text);
+    for secret in secrets.iter() {
+        if text.contains(secret) {
+            text = text.replace(secret, MASK).into();
+        }
+    }
+    text
 }
 
 /// Whether [`scrub`] would change this text or the strings in this JSON.
@@ -126,13 +155,13 @@ fn compile(patterns: &[&str]) -> Vec<Regex> {
     patterns.iter().filter_map(|pattern| Regex::new(pattern).ok()).collect()
 }
 
-fn replace_all<'a>(text: Cow<'a, str>, shapes: &[Regex]) -> Cow<'a, str> {
-    shapes.iter().fold(text, |text, shape| {
-        match shape.replace_all(&text, "${1}[masked]${end}") {
-            Cow::Owned(masked) => masked.into(),
-            Cow::Borrowed(_) => text,
+fn replace_all<'a>(mut text: Cow<'a, str>, shapes: &[Regex]) -> Cow<'a, str> {
+    for shape in shapes {
+        if let Cow::Owned(masked) = shape.replace_all(&text, "${1}[masked]${end}") {
+            text = masked.into();
         }
-    })
+    }
+    text
 }
 
 /// `text` without the remembered credentials, or anything else shaped or named like one.

@@ -42,10 +42,10 @@ impl TryFrom<String> for Text {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        match text.trim().is_empty() {
-            true => Err("the text is empty"),
-            false => Ok(Self(text)),
+        if text.chars().all(|c| c.is_whitespace() || is_invisible(c)) {
+            return Err("the text is empty");
         }
+        Ok(Self(text))
     }
 }
 
@@ -73,10 +73,10 @@ impl<T> TryFrom<Vec<T>> for List<T> {
     type Error = &'static str;
 
     fn try_from(items: Vec<T>) -> Result<Self, Self::Error> {
-        match items.is_empty() {
-            true => Err("the list is empty"),
-            false => Ok(Self(items)),
+        if items.is_empty() {
+            return Err("the list is empty");
         }
+        Ok(Self(items))
     }
 }
 
@@ -110,10 +110,12 @@ impl FromStr for Rate {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let number = |part: &str| part.trim().parse::<f64>().ok();
-        let rate = match (text.split_once(" of "), text.strip_suffix('%')) {
-            (Some((part, whole)), _) => number(part).zip(number(whole)).map(|(part, whole)| part / whole),
-            (_, Some(percent)) => from_percent(percent),
-            _ => number(text),
+        let rate = if let Some((part, whole)) = text.split_once(" of ") {
+            number(part).zip(number(whole)).map(|(part, whole)| part / whole)
+        } else if let Some(percent) = text.strip_suffix('%') {
+            from_percent(percent)
+        } else {
+            number(text)
         };
         rate.and_then(Self::new)
             .ok_or_else(|| format!("`{text}` is not a share from 0 to 1; write 0.8, 80% or 8 of 10"))
@@ -303,18 +305,48 @@ pub fn is_name(text: &str) -> bool {
     (1..=64).contains(&text.len()) && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-.:".contains(&b))
 }
 
+/// Characters that take no room: the soft hyphen, zero-width spaces and joiners, direction marks, variation
+/// selectors and tags.
+pub fn is_invisible(c: char) -> bool {
+    matches!(c,
+        '\u{AD}' | '\u{34F}' | '\u{61C}' | '\u{180E}' | '\u{200B}'..='\u{200F}' | '\u{202A}'..='\u{202E}'
+        | '\u{2060}'..='\u{206F}' | '\u{FE00}'..='\u{FE0F}' | '\u{FEFF}' | '\u{E0000}'..='\u{E01EF}')
+}
+
+/// The candidate that a misspelt `word` was most likely meant to be, if any is near.
+pub fn nearest<'a>(word: &str, candidates: &[&'a str]) -> Option<&'a str> {
+    most_like(word, candidates).filter(|candidate| likeness(word, candidate) > 0.8)
+}
+
 /// A hint that names the candidate nearest to a misspelt `word`, or lists them if none is near.
 pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST_LISTED: usize = 30;
     let mut candidates: Vec<&str> = candidates.into_iter().collect();
     candidates.dedup();
-    let likeness = |candidate: &str| {
-        let (word, candidate) = (word.to_lowercase(), candidate.to_lowercase());
-        // The first measure suits a cut-off word, and the second a slip in a short one.
-        strsim::jaro_winkler(&word, &candidate).max(strsim::normalized_damerau_levenshtein(&word, &candidate) + 0.2)
+    let meant = if candidates.len() > MOST_LISTED {
+        most_like(word, &candidates)
+    } else {
+        nearest(word, &candidates)
     };
-    match candidates.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        None => "there are none".into(),
-        Some(nearest) if likeness(nearest) > 0.8 || candidates.len() > 30 => format!("did you mean `{nearest}`?"),
-        Some(_) => format!("choose from `{}`", candidates.join("`, `")),
+    match meant {
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None if candidates.is_empty() => "there are none".into(),
+        None => format!("choose from `{}`", candidates.join("`, `")),
     }
+}
+
+fn most_like<'a>(word: &str, candidates: &[&'a str]) -> Option<&'a str> {
+    candidates
+        .iter()
+        .copied()
+        .max_by(|a, b| likeness(word, a).total_cmp(&likeness(word, b)))
+}
+
+fn likeness(word: &str, candidate: &str) -> f64 {
+    // The measures take quadratic time, and a whole message can land where a name belongs.
+    let lowercase = |text: &str| text.chars().take(200).collect::<String>().to_lowercase();
+    let word = lowercase(word);
+    let candidate = lowercase(candidate);
+    // The first measure suits a cut-off word, and the second a slip in a short one.
+    strsim::jaro_winkler(&word, &candidate).max(strsim::normalized_damerau_levenshtein(&word, &candidate) + 0.2)
 }

@@ -4,16 +4,16 @@ use std::borrow::Cow;
 
 /// The first placeholder in `text`: what comes before it, its name, and what follows.
 fn split(text: &str) -> Option<(&str, &str, &str)> {
-    let openings = text
-        .match_indices('{')
-        .filter(|(at, _)| text[at + 1..].starts_with('{'));
-    openings.into_iter().find_map(|(at, _)| {
-        let inside = &text[at + 2..];
-        let end = inside.find(['{', '}', '"', '\n'])?;
-        let name = inside[..end].trim();
-        let after = inside[end..].strip_prefix("}}").filter(|_| !name.is_empty())?;
-        Some((&text[..at], name, after))
-    })
+    for (at, _) in text.match_indices('{') {
+        if let Some(inside) = text[at..].strip_prefix("{{")
+            && let Some(end) = inside.find(['{', '}', '"', '\n'])
+            && let Some(after) = inside[end..].strip_prefix("}}")
+            && !inside[..end].trim().is_empty()
+        {
+            return Some((&text[..at], inside[..end].trim(), after));
+        }
+    }
+    None
 }
 
 pub fn names(mut text: &str) -> impl Iterator<Item = &str> {
@@ -44,9 +44,10 @@ pub fn fill<'v, E>(mut text: &str, mut value_of: impl FnMut(&str) -> Result<Cow<
 
 /// Fills the placeholders named in `values`, and leaves the others as they are.
 pub fn fill_known(text: &str, values: &[(&str, String)]) -> String {
-    let Ok(filled) = fill::<std::convert::Infallible>(text, |name| {
-        let known = values.iter().find(|(known, _)| *known == name);
-        Ok(known.map_or_else(|| format!("{{{{{name}}}}}").into(), |(_, value)| value.into()))
-    });
+    let Ok(filled) =
+        fill::<std::convert::Infallible>(text, |name| match values.iter().find(|(known, _)| *known == name) {
+            Some((_, value)) => Ok(value.into()),
+            None => Ok(["{{", name, "}}"].concat().into()),
+        });
     filled
 }

@@ -1,7 +1,7 @@
 //! Any bytes as a scenario or evalset, and as a dataset.
 #![no_main]
 
-use agentops_eval::suite::inspect;
+use agentops_eval::suite::inspect::inspect;
 
 const USES_DATASET: &str = "{id: a, dataset: d.csv, turns: {user: '{{ service }}', expect: {regex: '{{ status }}'}}}";
 

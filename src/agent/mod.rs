@@ -34,7 +34,7 @@ pub use call::{Call, Pacer, Retries};
 use endpoint::Endpoint;
 pub use model::{Model, ModelSettings};
 
-use crate::conversation::{Fault, Input, Turn};
+use crate::conversation::{Fault, Input, Message, Turn};
 use crate::setting::{Argv, Short};
 
 macro_rules! agent_types {
@@ -74,7 +74,12 @@ pub trait Protocol {
     fn connect(&self, instance: &Instance) -> Result<Rc<dyn Agent>>;
 
     fn supports(&self, feature: Feature) -> bool {
-        feature != Feature::ToolResults
+        matches!(feature, Feature::State | Feature::Approval)
+    }
+
+    /// The names of all the tools that the agent can call, if the settings tell.
+    fn declared_tools(&self) -> Option<Vec<String>> {
+        None
     }
 
     /// The command that the protocol itself runs, if any.
@@ -89,6 +94,16 @@ pub enum Feature {
     State,
     Approval,
     ToolResults,
+    /// `Setup::history`, with the text of the user and the assistant.
+    History,
+    /// A system message in the history.
+    SystemMessage,
+    /// Tool calls in the history.
+    PastCalls,
+    /// `Turn::attachments` that hold their bytes.
+    Attachments,
+    /// An attachment that is a link.
+    LinkedFiles,
 }
 
 #[async_trait(?Send)]
@@ -128,6 +143,8 @@ pub struct Setup {
     pub state: Map<String, Value>,
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub tool_results: Map<String, Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Message>,
     /// The ADK app that an evalset names, for a suite that names none.
     #[serde(skip)]
     pub app: Option<String>,

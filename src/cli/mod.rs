@@ -157,6 +157,11 @@ fn fail(error: &anyhow::Error) -> Exit {
         style("error:").for_stderr().red().bold(),
         lines.join("\n     · ")
     ));
+    if let Some(excerpt) = error.downcast_ref().and_then(crate::suite::FileError::excerpt) {
+        for line in excerpt.lines() {
+            note(&printable(line));
+        }
+    }
     error.into()
 }
 

@@ -45,6 +45,7 @@ pub fn run(args: Args) -> Result<Exit> {
         Step {
             input,
             follow_up: None,
+            attachments: Vec::new(),
             checks: Vec::new(),
             line: 1,
         }

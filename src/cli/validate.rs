@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -6,7 +6,7 @@ use super::{DEFAULT_SUITE, Exit, fail, print};
 use crate::report::progress::note;
 use crate::report::text::{mark, printable};
 use crate::results::{Status, counted};
-use crate::suite::{Contents, inspect};
+use crate::suite::inspect::{Contents, Counts, inspect};
 
 /// Check suites, scenario files and ADK eval files, without calling an agent
 #[derive(clap::Args)]
@@ -20,46 +20,38 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let (mut total, mut exit) = (Contents::default(), Exit::Success);
+    let mut total = Counts::default();
+    let mut exit = Exit::Success;
     for file in &args.files {
-        let Ok(Contents {
-            kind,
-            cases,
-            turns,
-            expected_tool_calls,
-            notes,
-        }) = inspect(file).map_err(|error| exit = fail(&error))
-        else {
-            continue;
+        let contents = match inspect(file) {
+            Ok(contents) => contents,
+            Err(error) => {
+                exit = fail(&error);
+                continue;
+            }
         };
-        (total.cases, total.turns, total.expected_tool_calls) = (
-            total.cases + cases,
-            total.turns + turns,
-            total.expected_tool_calls + expected_tool_calls,
-        );
-        notes
-            .iter()
-            .for_each(|text| note(&format!("note: {}", printable(text))));
+        total.add(&contents.counts);
+        for text in &contents.notes {
+            note(&format!("note: {}", printable(text)));
+        }
         if !args.json {
-            let counts = [
-                counted(cases, "case"),
-                counted(turns, "turn"),
-                counted(expected_tool_calls, "expected tool call"),
-            ];
-            let counts = if cases > 0 {
-                format!(", {}", counts.join(", "))
-            } else {
-                String::new()
-            };
-            print(format!(
-                "{} {}: {kind}{counts}\n",
-                mark(Status::Passed),
-                printable(&file.to_string_lossy())
-            ))?;
+            print(summary(file, &contents))?;
         }
     }
     if args.json && exit == Exit::Success {
         print(serde_json::to_string(&total)? + "\n")?;
     }
     Ok(exit)
+}
+
+fn summary(file: &Path, contents: &Contents) -> String {
+    let counts = &contents.counts;
+    let mut parts = vec![contents.kind.to_owned()];
+    if counts.cases > 0 {
+        parts.push(counted(counts.cases, "case"));
+        parts.push(counted(counts.turns, "turn"));
+        parts.push(counted(counts.expected_tool_calls, "expected tool call"));
+    }
+    let name = file.to_string_lossy();
+    format!("{} {}: {}\n", mark(Status::Passed), printable(&name), parts.join(", "))
 }

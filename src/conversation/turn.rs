@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AnswerEnd, CallStatus, Fault, Known, Span, ToolCall, TraceParent, Usage};
+use super::{AnswerEnd, Attachment, CallStatus, Fault, Known, Span, ToolCall, TraceParent, Usage};
 
 /// What the user does to begin a turn.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,6 +32,9 @@ impl Input {
 #[serde(from = "StoredTurn")]
 pub struct Turn {
     pub input: Input,
+    /// The files that go with `input`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
     pub events: Vec<Event>,
     pub usage: Usage,
     pub known: Known,
@@ -100,6 +103,8 @@ impl Event {
 #[derive(Deserialize)]
 struct StoredTurn {
     input: Input,
+    #[serde(default)]
+    attachments: Vec<Attachment>,
     events: Vec<Event>,
     usage: Usage,
     /// Absent in format 1, which has `calls_hidden` instead.
@@ -138,6 +143,7 @@ impl From<StoredTurn> for Turn {
         let known = stored.known.take().unwrap_or_else(|| stored.upgrade_format_1());
         Self {
             input: stored.input,
+            attachments: stored.attachments,
             events: stored.events,
             usage: stored.usage,
             known,
@@ -155,6 +161,7 @@ impl Turn {
     pub fn new(input: Input) -> Self {
         Self {
             input,
+            attachments: Vec::new(),
             events: Vec::new(),
             usage: Usage::default(),
             known: Known::default(),

@@ -97,8 +97,9 @@ impl<'a> Talk<'a> {
             if matches!(step.input, Input::Approve(_)) && !self.awaits_approval() {
                 break;
             }
-            self.take_turn(Turn::new(step.input.clone()), step.follow_up.as_deref())
-                .await?;
+            let mut turn = Turn::new(step.input.clone());
+            turn.attachments.clone_from(&step.attachments);
+            self.take_turn(turn, step.follow_up.as_deref()).await?;
         }
         Ok(())
     }

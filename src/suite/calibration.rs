@@ -37,17 +37,15 @@ pub fn load(path: &Path) -> Result<Vec<(Labelled, Rubric)>> {
     let source = Source::new(path);
     let tree = source.tree()?;
     let file: CalibrationFile = tree.parse().map_err(|problem| source.error(problem))?;
-    let nodes = tree.get("cases").unwrap_or(&tree).items();
-    let with_rubric = |(case, node): (&Labelled, &super::Node)| {
-        let rubric = match (
-            case.rubric.clone().or(file.rubric.clone()),
-            case.reference_answer.clone(),
-        ) {
+    let mut labelled = Vec::new();
+    for (case, node) in file.cases.iter().zip(tree.list("cases")) {
+        let reference = case.reference_answer.clone();
+        let rubric = match (case.rubric.clone().or(file.rubric.clone()), reference) {
             (Some(rubric), reference) => Rubric { rubric, reference },
             (None, Some(reference)) => Rubric::agreeing_with(reference),
             (None, None) => return Err(source.error(node.problem("a case needs a `reference_answer` or a `rubric`"))),
         };
-        Ok((case.clone(), rubric))
-    };
-    file.cases.iter().zip(nodes).map(with_rubric).collect()
+        labelled.push((case.clone(), rubric));
+    }
+    Ok(labelled)
 }

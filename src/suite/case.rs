@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
+use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::{Feature, Setup};
-use crate::conversation::Input;
+use crate::conversation::{Attachment, Input, Role};
 use crate::digest::{self, Digest};
 use crate::score::{Check, Test};
 use crate::setting::{Count, Location, MainKey, Rate, Text};
 
 pub const MAX_TURNS: u32 = 1000;
+pub const MAX_SAMPLES: usize = 1_000_000;
 
 #[derive(Debug)]
 pub struct Scenario {
@@ -19,6 +21,17 @@ pub struct Scenario {
     pub tags: Vec<String>,
     pub min_pass_rate: Option<Rate>,
     pub location: Location,
+}
+
+impl Scenario {
+    pub fn new(id: String, location: Location) -> Self {
+        Self {
+            id,
+            tags: Vec::new(),
+            min_pass_rate: None,
+            location,
+        }
+    }
 }
 
 pub type Checks = Vec<Arc<Check>>;
@@ -43,10 +56,21 @@ pub enum Dialogue {
     Simulated(Box<SimulatedUser>),
 }
 
+impl Dialogue {
+    fn steps(&self) -> &[Step] {
+        match self {
+            Self::Scripted(steps) => steps,
+            Self::Simulated(_) => &[],
+        }
+    }
+}
+
 pub struct Step {
     pub input: Input,
     /// A message that follows an approval, within the same turn.
     pub follow_up: Option<String>,
+    /// Sent with the message.
+    pub attachments: Vec<Attachment>,
     pub checks: Checks,
     pub line: u32,
 }
@@ -84,20 +108,10 @@ impl Case {
         every_turn: Arc<[Arc<Check>]>,
         whole: Checks,
     ) -> Self {
-        let given = (!setup.state.is_empty() || !setup.tool_results.is_empty()).then(|| digest::sorted(&setup));
-        let (input_digest, steps) = match &dialogue {
-            Dialogue::Scripted(steps) => {
-                let messages: Vec<_> = steps.iter().map(|step| (&step.input, &step.follow_up)).collect();
-                (Digest::of(&(given, messages)), steps.as_slice())
-            }
-            Dialogue::Simulated(user) => (Digest::of(&(given, user)), [].as_slice()),
-        };
+        let input_digest = input_digest(&setup, &dialogue);
         let of = |checks: &[Arc<Check>]| Digest::unordered(checks.iter().map(|check| check.digest));
-        let digest = Digest::chain(
-            [input_digest, of(&every_turn), of(&whole)]
-                .into_iter()
-                .chain(steps.iter().map(|step| of(&step.checks))),
-        );
+        let of_steps = dialogue.steps().iter().map(|step| of(&step.checks));
+        let digest = Digest::chain([input_digest, of(&every_turn), of(&whole)].into_iter().chain(of_steps));
         Self {
             id,
             scenario,
@@ -116,10 +130,7 @@ impl Case {
     }
 
     pub fn steps(&self) -> &[Step] {
-        match &self.dialogue {
-            Dialogue::Scripted(steps) => steps,
-            Dialogue::Simulated(_) => &[],
-        }
+        self.dialogue.steps()
     }
 
     pub fn checks(&self) -> impl Iterator<Item = &Arc<Check>> {
@@ -137,24 +148,50 @@ impl Case {
     }
 
     pub fn expected_tool_calls(&self) -> usize {
-        self.checks()
-            .map(|check| {
-                if let Test::Rule(rule) = &check.test {
-                    rule.expected_tool_calls()
-                } else {
-                    0
-                }
-            })
-            .sum()
+        let expected = |check: &Arc<Check>| match &check.test {
+            Test::Rule(rule) => rule.expected_tool_calls(),
+            _ => 0,
+        };
+        self.checks().map(expected).sum()
     }
 
     pub fn needs(&self, feature: Feature) -> bool {
+        let history = &self.setup.history;
+        let mut attachments = self.steps().iter().flat_map(|step| &step.attachments);
         match feature {
             Feature::State => !self.setup.state.is_empty(),
             Feature::ToolResults => !self.setup.tool_results.is_empty(),
             Feature::Approval => self.steps().iter().any(|step| matches!(step.input, Input::Approve(_))),
+            Feature::History => !history.is_empty(),
+            Feature::SystemMessage => history.iter().any(|message| message.role == Role::System),
+            Feature::PastCalls => history.iter().any(|message| !message.calls.is_empty()),
+            Feature::Attachments => attachments.next().is_some(),
+            Feature::LinkedFiles => attachments.any(Attachment::is_link),
         }
     }
+}
+
+/// Digests are stored, so a part that a case does not use must leave no trace in it.
+fn input_digest(setup: &Setup, dialogue: &Dialogue) -> Digest {
+    let given = Some(digest::sorted(setup)).filter(|given| given.as_object().is_some_and(|parts| !parts.is_empty()));
+    let steps = match dialogue {
+        Dialogue::Simulated(user) => return Digest::of(&(given, user)),
+        Dialogue::Scripted(steps) => steps,
+    };
+    let messages: Vec<_> = steps.iter().map(|step| (&step.input, &step.follow_up)).collect();
+    if steps.iter().all(|step| step.attachments.is_empty()) {
+        return Digest::of(&(given, messages));
+    }
+    let attachments: Vec<_> = steps.iter().map(|step| &step.attachments).collect();
+    Digest::of(&(given, messages, attachments))
+}
+
+pub fn within_sample_limit(samples: usize) -> Result<()> {
+    ensure!(
+        samples <= MAX_SAMPLES,
+        "the run would have more than the limit of {MAX_SAMPLES} samples"
+    );
+    Ok(())
 }
 
 /// Checks a scenario's id, a dataset row's id or a tag. These appear in results, logs and metric labels.

@@ -1,97 +1,109 @@
-//! Finds the files that a suite names, and tells by its content what each one is.
+//! Finds the files that a suite's `scenarios` name.
 
 use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 
-use super::adk;
-use super::file::{Data, Node};
+use super::file::{self, Node, Source};
+use super::kind::{FileKind, Layout};
 
-#[derive(Debug, PartialEq)]
-pub enum FileKind {
-    Suite,
-    Scenarios,
-    Evalset(adk::Layout),
-    AdkConfig,
-    AdkSession,
-    Calibration,
-    /// Says what the file seems to be, and is not.
-    LookAlike(&'static str),
+/// How people mark a file as not to be used.
+const SET_ASIDE_ENDINGS: &[&str] = &[
+    "~",
+    ".bak",
+    ".orig",
+    ".old",
+    ".off",
+    ".skip",
+    ".disabled",
+    ".draft",
+    ".example",
+    ".sample",
+    ".template",
+];
+const MAX_SNIFFED_BYTES: u64 = 4 << 20;
+
+pub fn is_yaml_or_json(source: &Source) -> bool {
+    ["yaml", "yml", "json"].contains(&source.extension().as_str())
 }
 
-impl FileKind {
-    pub fn of(tree: &Node) -> Self {
-        let first = tree.items().first().unwrap_or(tree);
-        let has = |key: &str| first.entries().iter().any(|(name, _)| name == key);
-        let is_list = matches!(tree.data, Data::List(_));
-        match is_list {
-            _ if has("turns") || has("simulated_user") => Self::Scenarios,
-            false if has("agent") || has("scenarios") => Self::Suite,
-            false if has("eval_cases") || has("eval_set_id") || has("evalCases") || has("evalSetId") => {
-                Self::Evalset(adk::Layout::EvalSet)
+/// The files below the folder that `entry` names, at any depth, or the matches of a glob. Hidden ones are left out.
+pub fn files(folder: &Path, entry: &str) -> Result<Vec<Source>, String> {
+    let path = folder.join(entry);
+    let mut found = Vec::new();
+    if path.is_dir() {
+        found = files_below(&path)?;
+    } else {
+        for matched in matches(&escaped(folder).join(entry))? {
+            if matched.is_dir() {
+                found.extend(files_below(&matched)?);
+            } else {
+                found.push(Source::new(&matched));
             }
-            false if has("criteria") && !has("id") => Self::AdkConfig,
-            false if has("state") && (has("app_name") || has("appName")) => Self::AdkSession,
-            false
-                if tree
-                    .get("cases")
-                    .into_iter()
-                    .flat_map(Node::items)
-                    .any(|case| case.get("expected_pass").is_some()) =>
-            {
-                Self::Calibration
-            }
-            false if has("providers") || has("prompts") => {
-                Self::LookAlike("this is a promptfoo config, not a suite or scenario; see docs/migrating.md")
-            }
-            true if has("query") => Self::Evalset(adk::Layout::LegacyTurns),
-            true if has("name") && has("data") => Self::Evalset(adk::Layout::LegacyCases),
-            true if ["session_input", "conversation", "eval_id", "input", "prompt"]
-                .into_iter()
-                .any(has) =>
-            {
-                Self::LookAlike(
-                    "this list is not an ADK evalset (no `eval_cases`, `query` or `data`), nor a list of scenarios (no `turns`)",
-                )
-            }
-            _ => Self::Scenarios,
         }
     }
+    if !found.iter().any(is_yaml_or_json) {
+        return Err(format!(
+            "`{entry}` names no YAML or JSON file; paths are relative to the suite's folder"
+        ));
+    }
+    Ok(found)
 }
 
-/// The files that `entry` names: itself, a folder's YAML and JSON files at any depth, or a glob's matches.
-pub fn files(folder: &Path, entry: &str) -> Result<Vec<PathBuf>, String> {
-    let path = folder.join(entry);
-    if path.is_file() {
-        return Ok(vec![path]);
-    }
-    let escaped = |path: &Path| PathBuf::from(Pattern::escape(&path.to_string_lossy()));
-    let pattern = if path.is_dir() {
-        escaped(&path).join("**/*")
-    } else {
-        escaped(folder).join(entry)
-    };
+fn files_below(folder: &Path) -> Result<Vec<Source>, String> {
+    let paths = matches(&escaped(folder).join("**/*"))?;
+    Ok(paths
+        .iter()
+        .filter(|path| !path.is_dir())
+        .map(|path| Source::new(path))
+        .collect())
+}
+
+fn escaped(path: &Path) -> PathBuf {
+    Pattern::escape(&path.to_string_lossy()).into()
+}
+
+fn matches(pattern: &Path) -> Result<Vec<PathBuf>, String> {
     let options = MatchOptions {
         require_literal_leading_dot: true,
         ..MatchOptions::new()
     };
-    let mut found = Vec::new();
-    for matched in glob::glob_with(&pattern.to_string_lossy(), options)
-        .map_err(|error| format!("`{entry}` is not a valid glob: {}", error.msg))?
-    {
-        let matched = matched.map_err(|error| error.to_string())?;
-        let extension = matched.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        if ["yaml", "yml", "json"].contains(&extension.as_str()) && !matched.is_dir() {
-            found.push(matched);
-        } else if !path.is_dir() && matched.is_dir() {
-            found.extend(files(Path::new(""), &matched.to_string_lossy()).unwrap_or_default());
-        }
+    glob::glob_with(&pattern.to_string_lossy(), options)
+        .map_err(|error| format!("this is not a valid glob: {}", error.msg))?
+        .map(|matched| matched.map_err(|error| error.to_string()))
+        .collect()
+}
+
+pub fn is_set_aside(source: &Source) -> bool {
+    let name = source.name.to_lowercase();
+    SET_ASIDE_ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+/// Whether a file that is not named as YAML or JSON has cases in it all the same.
+pub fn holds_cases(source: &Source) -> bool {
+    let is_small_file = source
+        .path
+        .metadata()
+        .is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_SNIFFED_BYTES);
+    if !is_small_file {
+        return false;
     }
-    if found.is_empty() {
-        Err(format!(
-            "`{entry}` names no YAML or JSON file; paths are relative to the suite's folder"
-        ))
-    } else {
-        Ok(found)
+    let Ok(text) = source.text() else { return false };
+    // The first line is enough of a JSON Lines file.
+    let first_line = text.trim_start().lines().next().unwrap_or_default();
+    match file::parse(&text).or_else(|_| file::parse(first_line)) {
+        Ok(tree) => has_cases(&tree),
+        // A file can have a slip in its content as well as in its name.
+        Err(_) => text.lines().any(|line| line.trim() == "turns:") && !text.contains("```"),
+    }
+}
+
+fn has_cases(tree: &Node) -> bool {
+    let first = tree.items().first().unwrap_or(tree);
+    match FileKind::of(tree) {
+        FileKind::Scenarios => first.list("turns").iter().any(Node::is_map) || first.get("simulated_user").is_some(),
+        FileKind::Evalset(Layout::LegacyTurns) => first.get("expected_tool_use").is_some(),
+        FileKind::Evalset(_) => true,
+        _ => false,
     }
 }

@@ -1,40 +1,61 @@
 //! Files in, checked cases out.
 
 mod adk;
+mod attach;
 pub mod calibration;
 mod case;
 mod dataset;
 mod discover;
+mod expect;
 mod file;
 mod fill;
-mod inspect;
+mod history;
+pub mod inspect;
+mod kind;
+mod load;
 mod plan;
 mod scenario;
 pub mod schema;
+mod secrets;
 mod settings;
+mod shared;
+mod variables;
+mod vet;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Error, Result, anyhow, bail, ensure};
+use serde_json::json;
 
-pub use case::{Case, Dialogue, Scenario, SimulatedUser, Step};
-use discover::FileKind;
-use file::Node;
-pub use file::Source;
-pub use inspect::{Contents, inspect};
+pub use case::{Case, Dialogue, MAX_SAMPLES, Scenario, SimulatedUser, Step, within_sample_limit};
+pub use file::{FileError, Source};
+use file::{Node, Problem};
+use kind::FileKind;
+use secrets::Secrets;
 use settings::SuiteFile;
 pub use settings::{Concurrency, GateSettings, Prices, Repeat, TracePort, Traces};
+use shared::Shared;
+use variables::Credentials;
 
 use crate::agent::{AgentSettings, Feature, ModelSettings};
 use crate::digest::{self, Digest};
-use crate::privacy;
-use crate::score::{Check, Test};
+use crate::score::Test;
 use crate::setting::suggest;
 
-pub const MAX_SAMPLES: usize = 1_000_000;
+/// What a case may ask of a protocol, as a refusal names it.
+const FEATURES: &[(Feature, &str)] = &[
+    (Feature::State, "initial `state`"),
+    (Feature::Approval, "an approval"),
+    (Feature::ToolResults, "`tool_results`"),
+    (Feature::History, "earlier messages (`history`)"),
+    (Feature::SystemMessage, "a system message in its history"),
+    (Feature::PastCalls, "tool calls in its history"),
+    (Feature::Attachments, "a file to send (`attach`)"),
+    (Feature::LinkedFiles, "a link to a file"),
+];
 
 pub struct Suite {
     /// The suite's file, as messages show it.
@@ -54,81 +75,89 @@ pub struct Suite {
     pub gate: GateSettings,
     pub traces: Option<Traces>,
     pub prices: Option<Prices>,
+    /// Every file that was read to load the suite.
+    pub files: Vec<PathBuf>,
+    /// What the user should be told before a run, such as a file that was passed over.
+    pub notes: Vec<String>,
+    secrets: Secrets,
+}
+
+/// A suite's file, before its settings are read.
+struct Opened {
+    source: Source,
+    written: Node,
+    filled: variables::Filled,
+}
+
+impl Opened {
+    fn new(path: &Path, credentials: Credentials) -> Result<Self> {
+        let source = Source::new(path);
+        if !path.exists() {
+            return Err(not_found(&source));
+        }
+        let written = source.tree()?;
+        let is_suite = match FileKind::of(&written) {
+            FileKind::Suite => true,
+            FileKind::Evalset(_) => false,
+            _ => written.get("name").is_some(),
+        };
+        ensure!(
+            is_suite,
+            "{}: this is not a suite, which has `agent` and `scenarios`; list the file under a suite's `scenarios`",
+            source.name
+        );
+        let filled = variables::fill(&written, credentials).map_err(|problem| source.error(problem))?;
+        Ok(Self {
+            source,
+            written,
+            filled,
+        })
+    }
+}
+
+fn not_found(suite: &Source) -> Error {
+    let name = &suite.name;
+    let here = std::env::current_dir().unwrap_or_default();
+    match here.ancestors().find(|folder| folder.join(&suite.path).exists()) {
+        Some(project) => anyhow!(
+            "there is no suite at {name} here; run from {}, which has one",
+            project.display()
+        ),
+        None => anyhow!("there is no suite at {name}; name one with --suite, or write one with `agentops-eval init`"),
+    }
 }
 
 impl Suite {
     pub fn load(path: &Path) -> Result<Self> {
-        Self::read(path, true)
+        Self::with_cases(Opened::new(path, Credentials::Required)?)
+    }
+
+    /// For commands that contact no provider. A credential that is not set becomes a note.
+    pub fn load_without_credentials(path: &Path) -> Result<Self> {
+        Self::with_cases(Opened::new(path, Credentials::Optional)?)
     }
 
     /// For commands that only talk to the suite's agent or judge.
     pub fn load_without_cases(path: &Path) -> Result<Self> {
-        Self::read(path, false)
+        let opened = Opened::new(path, Credentials::Required)?;
+        Self::read_settings(&opened).map_err(|problem| opened.source.error(problem))
     }
 
-    fn read(path: &Path, with_cases: bool) -> Result<Self> {
-        let source = Source::new(path);
-        if !path.exists() {
-            let here = std::env::current_dir().unwrap_or_default();
-            match here.ancestors().find(|folder| folder.join(path).exists()) {
-                Some(project) => {
-                    bail!(
-                        "there is no suite at {} here; run from {}, which has one",
-                        source.name,
-                        project.display()
-                    )
-                }
-                None => bail!(
-                    "there is no suite at {}; name one with --suite, or write one with `agentops-eval init`",
-                    source.name
-                ),
-            }
-        }
-        let located = |problem| source.error(problem);
-        let written = source.tree()?;
-        if FileKind::of(&written) != FileKind::Suite && written.get("name").is_none()
-            || written.get("eval_cases").is_some()
-        {
-            bail!(
-                "{}: this is not a suite, which has `agent` and `scenarios`; list the file under a suite's `scenarios`",
-                source.name
-            );
-        }
-        let tree = fill::with_variables(&written).map_err(located)?;
-        let agent = tree
-            .get("agent")
-            .map(settings::read_agent)
-            .transpose()
-            .map_err(located)?;
-        let file: SuiteFile = tree.parse().map_err(located)?;
-        let at = |keys: &[&str], message: String| {
-            located(
-                keys.iter()
-                    .fold(&tree, |node, key| node.get(key).unwrap_or(node))
-                    .problem(message),
-            )
-        };
-        let agent = agent.ok_or_else(|| at(&[], "`agent` is empty".into()))?;
-        agent.check().map_err(|error| at(&["agent"], format!("{error:#}")))?;
-        for (key, model) in [("judge", &file.judge), ("simulator", &file.simulator)] {
-            model
-                .iter()
-                .try_for_each(ModelSettings::check)
-                .map_err(|error| at(&[key], format!("{error:#}")))?;
-        }
-
+    fn read_settings(opened: &Opened) -> Result<Self, Problem> {
+        let Opened { source, filled, .. } = opened;
+        let tree = &filled.tree;
+        let agent = tree.get("agent").map(settings::read_agent).transpose()?;
+        let file: SuiteFile = tree.parse()?;
+        let agent = agent.ok_or_else(|| tree.problem("`agent` is empty"))?;
         let suite = Self {
             file: source.name.clone(),
             folder: source.folder().into(),
             name: file.name.as_deref().map_or_else(|| source.stem(), str::to_owned),
-            cases: if with_cases {
-                load_cases(&source, &tree, &file)?
-            } else {
-                Vec::new()
-            },
+            secrets: Secrets::among(&filled.variables, &agent.connection.env),
             agent: Arc::new(agent),
             judge: file.judge,
             simulator: file.simulator,
+            cases: Vec::new(),
             repeat: file.repeat.map_or(1, Repeat::get),
             concurrency: file.concurrency.map_or(8, Concurrency::get) as usize,
             timeout: file.timeout.map_or(Duration::from_secs(120), |timeout| timeout.0),
@@ -139,59 +168,126 @@ impl Suite {
                 .map(|traces| traces.0)
                 .filter(|traces| traces.port != TracePort::Off),
             prices: file.prices,
+            files: vec![source.path.clone()],
+            notes: Vec::new(),
         };
-        if suite.traces.is_some_and(|traces| traces.port == TracePort::Free)
-            && suite.agent.connection.start.is_none()
-            && suite.agent.connection.url.is_some()
-        {
-            return Err(at(&["traces"], "an agent that is already running cannot know a free port; give a fixed one, such as `traces: 4318`, or use `agent.start`".into()));
+        suite.check_settings(tree)?;
+        Ok(suite)
+    }
+
+    /// Finds settings that are well-formed but cannot work.
+    fn check_settings(&self, tree: &Node) -> Result<(), Problem> {
+        let blame = |key: &str, error: Error| tree.near(key).problem(format!("{error:#}"));
+        self.agent.check().map_err(|error| blame("agent", error))?;
+        if let Some(judge) = &self.judge {
+            judge.check().map_err(|error| blame("judge", error))?;
         }
-        if suite.prices.is_some_and(|prices| {
-            ![prices.input_per_million, prices.output_per_million]
-                .iter()
-                .all(|price| (0.0..1e12).contains(price))
-        }) {
-            return Err(at(&["prices"], "a price is a number, 0 or more".into()));
+        if let Some(simulator) = &self.simulator {
+            simulator.check().map_err(|error| blame("simulator", error))?;
         }
-        if let Some(unknown) = suite
-            .gate
-            .required
-            .iter()
-            .find(|id| with_cases && !suite.cases.iter().any(|case| case.answers_to(id)))
-        {
-            return Err(at(
-                &["gate", "required"],
-                format!("there is no scenario `{unknown}`; {}", suite.suggest_scenario(unknown)),
+        let is_already_running = self.agent.connection.start.is_none() && self.agent.connection.url.is_some();
+        if is_already_running && self.traces.is_some_and(|traces| traces.port == TracePort::Free) {
+            return Err(tree.near("traces").problem(
+                "an agent that is already running cannot know a free port; give a fixed one, such as `traces: 4318`, or use `agent.start`",
             ));
         }
-        suite.cases.iter().try_for_each(|case| suite.check_runnable(case))?;
+        if self.prices.is_some_and(|prices| !prices.are_plausible()) {
+            return Err(tree.near("prices").problem("a price is a number, 0 or more"));
+        }
+        Ok(())
+    }
+
+    fn with_cases(opened: Opened) -> Result<Self> {
+        let source = &opened.source;
+        let tree = &opened.filled.tree;
+        let located = |problem| source.error(problem);
+        let mut suite = Self::read_settings(&opened).map_err(located)?;
+        let shared = suite.read_shared(&opened).map_err(located)?;
+        let loaded = load::cases(source, tree, &shared)?;
+        suite.cases = vet::cases(loaded.cases)?;
+        suite.files.extend(shared.into_files());
+
+        suite.check_required(source, tree)?;
+        for case in &suite.cases {
+            suite.check_runnable(case)?;
+        }
         within_sample_limit(suite.cases.len() * suite.repeat as usize)?;
+
+        suite.notes = loaded.notes;
+        for unset in opened.filled.unset_credentials {
+            suite.notes.push(located(unset).to_string());
+        }
         Ok(suite)
+    }
+
+    fn read_shared(&self, opened: &Opened) -> Result<Shared, Problem> {
+        let declared_tools = self.agent.kind.protocol().declared_tools();
+        let mut checks = Vec::new();
+        if let Some(block) = opened.filled.tree.get("expect") {
+            expect::refuse_unfilled(opened.written.near("expect"), expect::Filled::Variables)?;
+            checks = expect::read_checks(block, &opened.source, declared_tools.as_deref())?;
+        }
+        Ok(Shared::new(checks, declared_tools))
+    }
+
+    fn check_required(&self, source: &Source, tree: &Node) -> Result<()> {
+        for id in &self.gate.required {
+            if !self.has_scenario(id) {
+                let message = format!("there is no scenario `{id}`; {}", self.suggest_scenario(id));
+                return Err(source.error(Problem::new(message).at(tree.near("gate").near("required").place)));
+            }
+            for case in self.cases.iter().filter(|case| case.answers_to(id)) {
+                vet::required(case)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_runnable(&self, case: &Case) -> Result<()> {
+        let Scenario { id, location, .. } = &*case.scenario;
+        let protocol = self.agent.kind.protocol();
+        for (feature, what) in FEATURES {
+            if case.needs(*feature) && !protocol.supports(*feature) {
+                let message = format!(
+                    "`{id}` has {what}, which this `{}` agent cannot be sent",
+                    protocol.name()
+                );
+                return Err(FileError::at(location, message));
+            }
+        }
+        if self.judge.is_none()
+            && let Some(check) = case.checks().find(|check| matches!(check.test, Test::Judge(_)))
+        {
+            let message = format!("`{}` needs a `judge` model in {}", check.key, self.file);
+            return Err(FileError::at(&check.location, message));
+        }
+        if matches!(case.dialogue, Dialogue::Simulated(_)) && self.simulator().is_none() {
+            let message = format!("a simulated user needs a `simulator` or `judge` model in {}", self.file);
+            return Err(FileError::at(location, message));
+        }
+        Ok(())
     }
 
     pub fn simulator(&self) -> Option<&ModelSettings> {
         self.simulator.as_ref().or(self.judge.as_ref())
     }
 
-    /// Covers the settings that decide what the agent says and is told, but not where it is served.
+    /// Covers the settings that decide what the agent says and is told, but neither where it is served nor its
+    /// credentials.
     pub fn agent_digest(&self) -> Digest {
         let AgentSettings { kind, connection } = &*self.agent;
-        let simulator = self
-            .simulator()
-            .filter(|_| self.cases.iter().any(|case| case.steps().is_empty()))
-            .map(ModelSettings::digest);
-        let env: Vec<_> = connection
-            .env
+        let mut simulator = None;
+        if self
+            .cases
             .iter()
-            .filter(|(name, _)| !privacy::is_credential(name))
-            .collect();
-        Digest::of(&(
-            digest::sorted(kind),
-            &connection.model,
-            &connection.start,
-            env,
-            simulator,
-        ))
+            .any(|case| matches!(case.dialogue, Dialogue::Simulated(_)))
+        {
+            simulator = self.simulator().map(ModelSettings::digest);
+        }
+        let env = secrets::settings_among(&connection.env);
+        let mut settings = json!([digest::sorted(kind), connection.model, connection.start, env, simulator]);
+        self.secrets.remove_from(&mut settings);
+        Digest::of(&settings)
     }
 
     /// Covers the cases, and the judge that grades them.
@@ -202,31 +298,21 @@ impl Suite {
 
     /// Keeps the cases that are named by one of `scenarios` or have one of `tags`; with both, those that fit both.
     pub fn select(&mut self, scenarios: &[String], tags: &[String]) -> Result<()> {
-        if let Some(unknown) = scenarios
-            .iter()
-            .find(|id| !self.cases.iter().any(|case| case.answers_to(id)))
-        {
+        if let Some(unknown) = scenarios.iter().find(|id| !self.has_scenario(id)) {
             bail!(
                 "{} has no scenario `{unknown}`; {}",
                 self.file,
                 self.suggest_scenario(unknown)
             );
         }
-        if let Some(unknown) = tags
-            .iter()
-            .find(|tag| !self.cases.iter().any(|case| case.scenario.tags.contains(tag)))
-        {
-            let known: BTreeSet<&str> = self
-                .cases
-                .iter()
-                .flat_map(|case| &case.scenario.tags)
-                .map(String::as_str)
-                .collect();
-            bail!("{} has no tag `{unknown}`; {}", self.file, suggest(unknown, known));
+        let known_tags = self.tags();
+        if let Some(unknown) = tags.iter().find(|tag| !known_tags.contains(tag.as_str())) {
+            bail!("{} has no tag `{unknown}`; {}", self.file, suggest(unknown, known_tags));
         }
         self.cases.retain(|case| {
-            (scenarios.is_empty() || scenarios.iter().any(|id| case.answers_to(id)))
-                && (tags.is_empty() || tags.iter().any(|tag| case.scenario.tags.contains(tag)))
+            let is_named = scenarios.is_empty() || scenarios.iter().any(|id| case.answers_to(id));
+            let is_tagged = tags.is_empty() || tags.iter().any(|tag| case.scenario.tags.contains(tag));
+            is_named && is_tagged
         });
         ensure!(
             !self.cases.is_empty(),
@@ -243,135 +329,19 @@ impl Suite {
         self.cases.binary_search_by(|case| case.id.as_str().cmp(id)).ok()
     }
 
+    fn tags(&self) -> BTreeSet<&str> {
+        self.cases
+            .iter()
+            .flat_map(|case| &case.scenario.tags)
+            .map(String::as_str)
+            .collect()
+    }
+
+    fn has_scenario(&self, id: &str) -> bool {
+        self.cases.iter().any(|case| case.answers_to(id))
+    }
+
     fn suggest_scenario(&self, id: &str) -> String {
         suggest(id, self.cases.iter().map(|case| case.scenario.id.as_str()))
     }
-
-    fn check_runnable(&self, case: &Case) -> Result<()> {
-        let (place, protocol) = (&case.scenario.location, self.agent.kind.protocol());
-        let uses = [
-            (Feature::State, "initial `state`"),
-            (Feature::Approval, "an approval"),
-            (Feature::ToolResults, "`tool_results`"),
-        ];
-        if let Some((_, what)) = uses
-            .iter()
-            .find(|(feature, _)| case.needs(*feature) && !protocol.supports(*feature))
-        {
-            bail!(
-                "{place}: `{}` has {what}, which this `{}` agent cannot be sent",
-                case.scenario.id,
-                protocol.name()
-            );
-        }
-        if let Some(check) = case
-            .checks()
-            .find(|check| matches!(check.test, Test::Judge(_)) && self.judge.is_none())
-        {
-            bail!(
-                "{}: `{}` needs a `judge` model in {}",
-                check.location,
-                check.key,
-                self.file
-            );
-        }
-        let lacks_simulator = matches!(case.dialogue, Dialogue::Simulated(_)) && self.simulator().is_none();
-        ensure!(
-            !lacks_simulator,
-            "{place}: a simulated user needs a `simulator` or `judge` model in {}",
-            self.file
-        );
-        Ok(())
-    }
-}
-
-fn load_cases(suite: &Source, tree: &Node, file: &SuiteFile) -> Result<Vec<Case>> {
-    let checks = tree
-        .get("expect")
-        .map(|expect| scenario::read_checks(expect, suite))
-        .transpose()
-        .map_err(|problem| suite.error(problem))?;
-    let checks: Arc<[Arc<Check>]> = checks.into_iter().flatten().map(Arc::new).collect();
-    let config = file
-        .adk_config
-        .as_ref()
-        .map(|path| Source::new(&suite.folder().join(&**path)));
-    let (mut cases, mut evalsets, mut seen) = (Vec::new(), adk::Loader::new(config, checks.clone()), HashSet::new());
-    // A folder's JSON or YAML file may turn out to be another file's dataset.
-    let (mut unreadable, mut datasets) = (Vec::new(), HashSet::new());
-
-    for (entry, node) in file
-        .scenarios
-        .iter()
-        .zip(tree.get("scenarios").map(Node::items).unwrap_or_default())
-    {
-        let paths = discover::files(suite.folder(), entry).map_err(|message| suite.error(node.problem(message)))?;
-        let is_named = suite.folder().join(&**entry).is_file();
-        for source in paths
-            .iter()
-            .map(|path| Source::new(path))
-            .filter(|source| seen.insert(source.name.clone()))
-        {
-            let tree = source.tree()?;
-            let outcome = match FileKind::of(&tree) {
-                FileKind::Scenarios => {
-                    let named = tree
-                        .items()
-                        .iter()
-                        .filter_map(|scenario| scenario.get("dataset")?.text());
-                    datasets.extend(named.map(|path| Source::new(&source.folder().join(path)).name));
-                    scenario::load(&source, &tree, &checks, &mut cases)
-                }
-                FileKind::Evalset(layout) => evalsets.add(&source, &tree, layout),
-                FileKind::LookAlike(what) => Err(source.error(tree.problem(what))),
-                FileKind::Suite if tree.get("agent").is_none() => scenario::load(&source, &tree, &checks, &mut cases),
-                _ if is_named => {
-                    Err(source.error(tree.problem("this file holds neither scenarios nor ADK eval cases")))
-                }
-                FileKind::Suite | FileKind::AdkConfig | FileKind::AdkSession | FileKind::Calibration => Ok(()),
-            };
-            unreadable.extend(outcome.err().map(|error| (source.name, error)));
-        }
-    }
-    if let Some((_, error)) = unreadable.into_iter().find(|(name, _)| !datasets.contains(name)) {
-        return Err(error);
-    }
-    cases.extend(evalsets.into_cases(&datasets));
-    ensure!(!cases.is_empty(), "{}: `scenarios` holds no case", suite.name);
-    checked(cases)
-}
-
-/// Sorts the cases, and refuses those that could pass without meaning anything.
-fn checked(mut cases: Vec<Case>) -> Result<Vec<Case>> {
-    if let Some(idle) = cases.iter().find(|case| {
-        case.checks()
-            .all(|check| matches!(&check.test, Test::Rule(rule) if rule.cannot_fail()))
-    }) {
-        bail!(
-            "{}: `{}` checks nothing; give it an `expect`",
-            idle.scenario.location,
-            idle.scenario.id
-        );
-    }
-    let mut scenarios: Vec<&Arc<Scenario>> = cases.iter().map(|case| &case.scenario).collect();
-    scenarios.dedup_by(|a, b| Arc::ptr_eq(a, b));
-    scenarios.sort_by_key(|scenario| &scenario.id);
-    if let Some([first, second]) = scenarios.array_windows().find(|[a, b]| a.id == b.id) {
-        bail!(
-            "{}: the id `{}` is already used at {}",
-            second.location,
-            second.id,
-            first.location
-        );
-    }
-    cases.sort_unstable_by(|a, b| a.id.cmp(&b.id));
-    Ok(cases)
-}
-
-pub fn within_sample_limit(samples: usize) -> Result<()> {
-    ensure!(
-        samples <= MAX_SAMPLES,
-        "the run would have more than the limit of {MAX_SAMPLES} samples"
-    );
-    Ok(())
 }

@@ -3,23 +3,25 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-use super::case::{Case, Scenario, SimulatedUser, checked_id};
-use super::dataset::{self};
-use super::file::{Data, Node, Problem, Source};
-use super::fill;
-use super::plan::Planner;
+use super::case::{Case, Scenario, SimulatedUser, checked_id, within_sample_limit};
+use super::file::{Node, Problem, Source};
+use super::history::WrittenMessage;
+use super::plan::{Plan, Planner};
+use super::shared::Shared;
+use super::{dataset, fill};
 use crate::score::{Check, Expect, Threshold};
 use crate::setting::{Rate, Short, suggest};
 
 /// A named conversation with expectations.
 //
-// The parts that may hold placeholders are only named here. They are read from the tree, once or once per row.
+// A key that is the same for every row is parsed here, and passed on in `read_scenario`. One that may hold
+// placeholders is only named here, and is read in `plan`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Scenario")]
@@ -29,7 +31,7 @@ pub struct ScenarioFile {
     description: Option<String>,
     #[serde(default)]
     tags: Vec<String>,
-    /// A CSV, TSV or JSON Lines file. Each row fills the `{{ column }}` placeholders, and is a case.
+    /// A CSV, TSV, JSON Lines, JSON or YAML file. Each row fills the `{{ column }}` placeholders, and is a case.
     dataset: Option<String>,
     /// The share of its samples that each case of this scenario must pass.
     min_pass_rate: Option<Rate>,
@@ -42,6 +44,9 @@ pub struct ScenarioFile {
     /// What an `openai` agent's tools return in this scenario, by tool name.
     #[schemars(with = "Option<Map<String, Value>>")]
     tool_results: Option<IgnoredAny>,
+    /// Earlier messages, or a file that holds them.
+    #[schemars(with = "Option<HistorySchema>")]
+    history: Option<IgnoredAny>,
     /// Checked on every turn. With a simulated user, checked on the whole conversation.
     #[schemars(with = "Option<Expect>")]
     expect: Option<IgnoredAny>,
@@ -61,136 +66,138 @@ struct TurnFile {
     /// Approves or rejects the call that is waiting for confirmation.
     #[schemars(with = "Option<bool>")]
     approve: Option<IgnoredAny>,
+    /// Images and documents to send with the message.
+    #[schemars(with = "Option<Vec<String>>")]
+    attach: Option<IgnoredAny>,
     #[schemars(with = "Option<Expect>")]
     expect: Option<IgnoredAny>,
 }
 
-/// The checks of an `expect` block.
-pub fn read_checks(node: &Node, source: &Source) -> Result<Vec<Check>, Problem> {
-    let expect: Expect = node.parse()?;
-    for (key, value) in node.entries() {
-        if value.is_null() {
-            return Err(value.problem(format!(
-                "`{key}` has no value{}",
-                if key == "tools" {
-                    "; `tools: []` means no call"
-                } else {
-                    ""
-                }
-            )));
-        }
-        if Expect::TOOLS_OPTIONS.contains(&key.as_str()) && node.get("tools").is_none() {
-            return Err(value.problem(format!("`{key}` needs `tools` beside it")));
-        }
-    }
-    Ok(expect.into_checks(&|key| source.at(node.get(key).unwrap_or(node).line), source.folder()))
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
+#[expect(dead_code)]
+enum HistorySchema {
+    File(String),
+    Messages(Vec<WrittenMessage>),
 }
 
 /// Adds the cases of a file that holds one scenario or a list of them.
-pub fn load(source: &Source, tree: &Node, suite_checks: &Arc<[Arc<Check>]>, cases: &mut Vec<Case>) -> Result<()> {
-    if matches!(&tree.data, Data::List(items) if items.is_empty()) {
+pub fn load(source: &Source, tree: &Node, shared: &Shared, cases: &mut Vec<Case>) -> Result<()> {
+    if tree.items().is_empty() {
         return Err(source.error(tree.problem("the file holds no scenario")));
     }
-    tree.items()
-        .iter()
-        .try_for_each(|node| load_one(source, node, suite_checks, cases))
+    for node in tree.items() {
+        load_one(source, node, shared, cases)?;
+    }
+    Ok(())
 }
 
-fn load_one(source: &Source, node: &Node, suite_checks: &Arc<[Arc<Check>]>, cases: &mut Vec<Case>) -> Result<()> {
+fn load_one(source: &Source, node: &Node, shared: &Shared, cases: &mut Vec<Case>) -> Result<()> {
     let located = |problem| source.error(problem);
-    let at_key = |key: &str, message: String| source.error(node.get(key).unwrap_or(node).problem(message));
     let file: ScenarioFile = node.parse().map_err(located)?;
-    let id = checked_id(&file.id).and_then(|id| {
-        if id.contains('/') {
-            Err("a scenario's id cannot hold `/`".into())
-        } else {
-            Ok(id)
-        }
-    });
-    let scenario = Arc::new(Scenario {
-        id: id.map_err(|message| at_key("id", message))?,
-        tags: file.tags,
-        min_pass_rate: file.min_pass_rate,
-        location: source.at(node.line),
-    });
-    let threshold = |(name, min): (String, Rate)| {
-        Arc::new(Threshold {
-            name,
-            min: min.get(),
-            location: source.at(node.get("thresholds").unwrap_or(node).line),
-        })
-    };
+    let scenario = Arc::new(read_scenario(&file, source, node).map_err(located)?);
     let planner = Planner {
         source,
-        has_dataset: file.dataset.is_some(),
-        thresholds: file.thresholds.into_iter().map(threshold).collect(),
+        scenario: node,
+        shared,
+        thresholds: read_thresholds(&file, source, node),
     };
-    let plan = planner.plan(node).map_err(located)?;
+    let plan = planner.plan().map_err(located)?;
 
     let first = cases.len();
     match &file.dataset {
-        None => cases.push(
-            plan.case(scenario.id.clone(), &scenario, None, suite_checks)
-                .map_err(located)?,
-        ),
-        Some(path) => {
-            let body = node.only(|key| key != "description");
-            let (dataset, columns) = (Source::new(&source.folder().join(path)), fill::columns_of(&body));
-            if columns.is_empty() {
-                return Err(at_key(
-                    "dataset",
-                    "the scenario has a dataset, but no {{ column }} placeholder".into(),
-                ));
-            }
-            if !dataset.path.is_file() {
-                return Err(at_key("dataset", format!("there is no file {}", dataset.name)));
-            }
-            let mut lines = HashMap::new();
-            dataset::for_each_row(&dataset, &columns, |row| {
-                let row_id = row
-                    .id
-                    .as_deref()
-                    .map_or_else(|| Ok((cases.len() - first + 1).to_string()), checked_id);
-                let row_id = row_id.map_err(|message| anyhow!("{}: {message}", dataset.at(row.line)))?;
-                if let Some(earlier) = row.id.as_ref().and_then(|_| lines.insert(row_id.clone(), row.line)) {
-                    bail!(
-                        "{}: the id `{row_id}` is already used on line {earlier}",
-                        dataset.at(row.line)
-                    );
-                }
-                let case = plan.case(format!("{}/{row_id}", scenario.id), &scenario, Some(&row), suite_checks);
-                cases.push(case.map_err(|problem| {
-                    anyhow!(
-                        "{}: {problem} (in {})",
-                        dataset.at(row.line),
-                        source.at(problem.line.unwrap_or(node.line))
-                    )
-                })?);
-                super::within_sample_limit(cases.len())
-            })?;
-        }
+        Some(path) => add_rows(&source.beside(path), &planner, &plan, &scenario, cases)?,
+        None => cases.push(plan.case(scenario.id.clone(), &scenario, None).map_err(located)?),
     }
-
-    let scores: Vec<String> = cases
-        .get(first)
-        .into_iter()
-        .flat_map(Case::checks)
-        .filter(|check| !suite_checks.iter().any(|shared| Arc::ptr_eq(shared, check)))
-        .map(|check| check.score().into())
-        .collect();
-    match planner
-        .thresholds
-        .iter()
-        .find(|threshold| !scores.contains(&threshold.name))
-    {
-        Some(unused) => Err(at_key(
-            "thresholds",
-            format!(
-                "the scenario has no score `{}`; {}",
-                unused.name,
-                suggest(&unused.name, scores.iter().map(String::as_str))
-            ),
-        )),
+    match cases.get(first) {
+        Some(case) => refuse_unused_thresholds(&planner, case).map_err(located),
         None => Ok(()),
     }
+}
+
+fn read_scenario(file: &ScenarioFile, source: &Source, node: &Node) -> Result<Scenario, Problem> {
+    let id = checked_id(&file.id).map_err(|message| node.near("id").problem(message))?;
+    if id.contains('/') {
+        return Err(node.near("id").problem("a scenario's id cannot hold `/`"));
+    }
+    Ok(Scenario {
+        tags: file.tags.clone(),
+        min_pass_rate: file.min_pass_rate,
+        ..Scenario::new(id, source.at(node.line()))
+    })
+}
+
+fn read_thresholds(file: &ScenarioFile, source: &Source, node: &Node) -> Vec<Arc<Threshold>> {
+    let threshold = |(name, min): (&String, &Rate)| Threshold {
+        name: name.clone(),
+        min: min.get(),
+        location: source.at(node.near("thresholds").line()),
+    };
+    file.thresholds.iter().map(threshold).map(Arc::new).collect()
+}
+
+/// Adds a case for each row of `rows`.
+fn add_rows(
+    rows: &Source,
+    planner: &Planner,
+    plan: &Plan,
+    scenario: &Arc<Scenario>,
+    cases: &mut Vec<Case>,
+) -> Result<()> {
+    let refuse = |message: &str| Err(planner.source.error(planner.scenario.near("dataset").problem(message)));
+    let body = planner.scenario.only(|key| key != "description");
+    let columns = fill::columns_of(&body);
+    if columns.is_empty() {
+        return refuse("the scenario has a dataset, but no {{ column }} placeholder");
+    }
+    if !rows.path.is_file() {
+        return refuse(&format!("there is no file {}", rows.name));
+    }
+    planner.shared.was_read(rows);
+
+    let mut ids = RowIds::default();
+    dataset::for_each_row(rows, &columns, |row| {
+        let id = ids.next(&row).map_err(|message| rows.error_on(row.line, message))?;
+        let case = plan.case(format!("{}/{id}", scenario.id), scenario, Some(&row));
+        cases.push(case.map_err(|problem| {
+            let line = problem.place.unwrap_or(planner.scenario.place).line;
+            rows.error_on(row.line, format!("{problem} (in {})", planner.source.at(line)))
+        })?);
+        within_sample_limit(cases.len())
+    })
+}
+
+/// Names each row by its `id` column, or else by its number.
+#[derive(Default)]
+struct RowIds {
+    count: usize,
+    lines: HashMap<String, u32>,
+}
+
+impl RowIds {
+    fn next(&mut self, row: &dataset::Row) -> Result<String, String> {
+        self.count += 1;
+        let Some(id) = &row.id else {
+            return Ok(self.count.to_string());
+        };
+        let id = checked_id(id)?;
+        match self.lines.insert(id.clone(), row.line) {
+            Some(earlier) => Err(format!("the id `{id}` is already used on line {earlier}")),
+            None => Ok(id),
+        }
+    }
+}
+
+fn refuse_unused_thresholds(planner: &Planner, case: &Case) -> Result<(), Problem> {
+    let is_own = |check: &&Arc<Check>| !planner.shared.checks.iter().any(|shared| Arc::ptr_eq(shared, check));
+    let scores: Vec<String> = case.checks().filter(is_own).map(|check| check.score().into()).collect();
+    for threshold in &planner.thresholds {
+        let name = &threshold.name;
+        if !scores.contains(name) {
+            let hint = suggest(name, scores.iter().map(String::as_str));
+            let message = format!("the scenario has no score `{name}`; {hint}");
+            return Err(planner.scenario.near("thresholds").problem(message));
+        }
+    }
+    Ok(())
 }

@@ -3,41 +3,34 @@
 use schemars::generate::SchemaSettings;
 use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::scenario::ScenarioFile;
 use super::settings::SuiteFile;
 
 pub fn suite() -> Value {
     let mut schema = generate::<SuiteFile>();
-    // Each type of agent takes the shared keys beside its own, and no others.
     if let Some(Value::Object(agent)) = schema.pointer_mut("/definitions/AgentSettings") {
-        let shared = agent
-            .get("properties")
-            .and_then(Value::as_object)
-            .cloned()
-            .unwrap_or_default();
-        let types = agent.remove("oneOf").unwrap_or_default();
-        let with_shared = |mut kind: Value| {
-            shared
-                .iter()
-                .for_each(|(key, property)| kind["properties"][key] = property.clone());
-            kind["additionalProperties"] = false.into();
-            kind
-        };
-        agent.clear();
-        agent.insert(
-            "oneOf".into(),
-            types
-                .as_array()
-                .into_iter()
-                .flatten()
-                .cloned()
-                .map(with_shared)
-                .collect(),
-        );
+        share_connection_keys(agent);
     }
     schema
+}
+
+/// Each type of agent takes the shared keys beside its own, and no others.
+fn share_connection_keys(agent: &mut Map<String, Value>) {
+    let (Some(Value::Object(shared)), Some(Value::Array(mut types))) =
+        (agent.remove("properties"), agent.remove("oneOf"))
+    else {
+        return;
+    };
+    for agent_type in &mut types {
+        for (key, property) in &shared {
+            agent_type["properties"][key] = property.clone();
+        }
+        agent_type["additionalProperties"] = false.into();
+    }
+    agent.clear();
+    agent.insert("oneOf".into(), types.into());
 }
 
 /// A file holds one scenario, or a list of them.
@@ -55,24 +48,25 @@ fn generate<T: JsonSchema>() -> Value {
 
 /// Any scalar can be text, and text with a placeholder or variable can stand for any scalar.
 fn accept_what_the_reader_does(schema: &mut Schema) {
-    let is_scalar = ["string", "number", "integer", "boolean"]
-        .iter()
-        .any(|name| has_type(schema.as_value(), name));
-    if is_scalar && schema.get("enum").is_none() && schema.get("const").is_none() {
-        let others: &[&str] = if has_type(schema.as_value(), "string") {
-            &["number", "boolean"]
-        } else {
-            &["string"]
-        };
-        let mut types = schema
-            .remove("type")
-            .map(|types| types.as_array().cloned().unwrap_or_else(|| vec![types]))
-            .unwrap_or_default();
-        for other in others.iter().map(|name| Value::from(*name)) {
-            types.extend((!types.contains(&other)).then_some(other));
-        }
-        schema.insert("type".into(), types.into());
+    if schema.get("enum").is_some() || schema.get("const").is_some() {
+        return;
     }
+    let mut types = types_of(schema.as_value());
+    let has = |name: &str| types.iter().any(|known| known == name);
+    let others: &[&str] = if has("string") {
+        &["number", "boolean"]
+    } else if has("number") || has("integer") || has("boolean") {
+        &["string"]
+    } else {
+        return;
+    };
+    for other in others {
+        if !types.iter().any(|known| known == other) {
+            types.push((*other).into());
+        }
+    }
+    schema.remove("type");
+    schema.insert("type".into(), types.into());
 }
 
 fn allow_single_items(schema: &mut Value) {
@@ -81,7 +75,7 @@ fn allow_single_items(schema: &mut Value) {
         Value::Object(map) => map.values_mut().for_each(allow_single_items),
         _ => {}
     }
-    if has_type(schema, "array")
+    if types_of(schema).iter().any(|known| known == "array")
         && let Some(map) = schema.as_object_mut()
         && let (Some(item), Some(types)) = (map.remove("items"), map.remove("type"))
     {
@@ -89,9 +83,9 @@ fn allow_single_items(schema: &mut Value) {
     }
 }
 
-fn has_type(schema: &Value, name: &str) -> bool {
-    schema["type"] == name
-        || schema["type"]
-            .as_array()
-            .is_some_and(|types| types.iter().any(|known| known == name))
+fn types_of(schema: &Value) -> Vec<Value> {
+    match &schema["type"] {
+        Value::Array(types) => types.clone(),
+        one => vec![one.clone()],
+    }
 }

@@ -1,4 +1,4 @@
-//! The keys of a suite file.
+//! The keys of a suite file. A new key is a field here, and one in `Suite`.
 
 use std::time::Duration;
 
@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{Data, Node, Problem};
 use crate::agent::{AgentSettings, Connection, ModelSettings};
+use crate::privacy;
 use crate::score::Expect;
-use crate::setting::{Count, List, MainKey, Period, Rate, Short, Text, from_percent};
+use crate::setting::{Count, List, MainKey, Period, Rate, Short, Text, from_percent, nearest};
 
 pub type Repeat = Count<1000>;
 pub type Concurrency = Count<4096>;
@@ -27,7 +28,8 @@ pub struct SuiteFile {
     #[schemars(with = "AgentSettings")]
     _agent: IgnoredAny,
     /// Files, folders or globs of scenarios and ADK eval files.
-    pub scenarios: List<Text>,
+    #[serde(rename = "scenarios")]
+    _scenarios: List<Text>,
     /// Samples per case. The default is 1.
     pub repeat: Option<Repeat>,
     /// Samples that talk to the agent at once. The default is 8.
@@ -49,7 +51,8 @@ pub struct SuiteFile {
     pub traces: Option<Short<Traces>>,
     pub prices: Option<Prices>,
     /// The ADK config for the suite's evalsets, in place of the one beside each.
-    pub adk_config: Option<Text>,
+    #[serde(rename = "adk_config")]
+    _adk_config: Option<Text>,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -74,6 +77,13 @@ pub struct Prices {
     pub output_per_million: f64,
 }
 
+impl Prices {
+    pub fn are_plausible(self) -> bool {
+        let plausible = 0.0..1e12;
+        plausible.contains(&self.input_per_million) && plausible.contains(&self.output_per_million)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Increase(pub f64);
@@ -82,13 +92,15 @@ impl TryFrom<String> for Increase {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let share = text.strip_suffix('%').map_or_else(|| text.parse().ok(), from_percent);
-        // A bare 20 is far more likely to mean 20% than 2000%.
-        let is_plain = |share: &f64| share.is_finite() && *share >= 0.0 && (*share <= 2.0 || text.ends_with('%'));
-        share
-            .filter(is_plain)
-            .map(Self)
-            .ok_or_else(|| format!("`{text}` is not a share; write 0.2 or 20%"))
+        let share = match text.strip_suffix('%') {
+            Some(percent) => from_percent(percent),
+            // A bare 20 is far more likely to mean 20% than 2000%.
+            None => text.parse().ok().filter(|share| *share <= 2.0),
+        };
+        match share {
+            Some(share) if share.is_finite() && share >= 0.0 => Ok(Self(share)),
+            _ => Err(format!("`{text}` is not a share; write 0.2 or 20%")),
+        }
     }
 }
 
@@ -104,8 +116,10 @@ impl TryFrom<f64> for PerSecond {
     type Error = &'static str;
 
     fn try_from(rate: f64) -> Result<Self, Self::Error> {
-        let gap = Duration::try_from_secs_f64(1.0 / rate).ok().filter(|_| rate >= 0.001);
-        gap.map(|gap| Self { gap }).ok_or("expected a number, 0.001 or more")
+        match Duration::try_from_secs_f64(1.0 / rate) {
+            Ok(gap) if rate >= 0.001 => Ok(Self { gap }),
+            _ => Err("expected a number, 0.001 or more"),
+        }
     }
 }
 
@@ -149,31 +163,27 @@ pub fn read_agent(node: &Node) -> Result<AgentSettings, Problem> {
     let is_shared = |key: &str| Connection::KEYS.contains(&key);
     // These come first, so that credentials are known before any message is printed.
     let connection: Connection = node.only(is_shared).parse()?;
-    connection
-        .env
-        .iter()
-        .for_each(|(name, value)| crate::privacy::remember_if_credential(name, value));
-    let Some(kind) = node.get("type").or(node.text().map(|_| node)) else {
-        let near = node
-            .entries()
-            .iter()
-            .find(|(key, _)| strsim::damerau_levenshtein(&key.to_lowercase(), "type") <= 1);
-        return Err(near.map_or(node.problem("`agent` needs a `type`"), |(key, value)| {
-            value.problem(format!("unknown key `{key}`; did you mean `type`?"))
-        }));
+    for (name, value) in &connection.env {
+        privacy::remember_if_credential(name, value);
+    }
+    // `agent: demo` is short for `agent: {type: demo}`.
+    let type_node = node.near("type");
+    let Some(type_name) = type_node.text() else {
+        return Err(missing_type(node));
     };
-    let own = Node {
-        line: kind.line,
-        ..node.only(|key| key != "type" && !is_shared(key))
-    };
-    let tagged = Node {
-        line: node.line,
-        data: Data::Map(vec![(kind.text().unwrap_or_default().to_lowercase(), own)]),
-    };
-    Ok(AgentSettings {
-        kind: tagged
-            .parse()
-            .map_err(|problem| problem.also_knowing(Connection::KEYS))?,
-        connection,
-    })
+    let own = type_node.with(node.only(|key| key != "type" && !is_shared(key)).data);
+    let tagged = type_node.with(Data::Map(vec![(type_name.to_lowercase(), own)]));
+    let kind = tagged
+        .parse()
+        .map_err(|problem| problem.also_knowing(Connection::KEYS))?;
+    Ok(AgentSettings { kind, connection })
+}
+
+fn missing_type(agent: &Node) -> Problem {
+    for (key, value) in agent.entries() {
+        if key != "type" && nearest(key, &["type"]).is_some() {
+            return Problem::unknown_key(key, &["type"]).at(value.place);
+        }
+    }
+    agent.problem("`agent` needs a `type`")
 }

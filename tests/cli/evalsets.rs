@@ -246,8 +246,8 @@ fn what_is_not_adks_format_is_refused() {
             "look-alike of another framework",
         ),
         (
-            with_turn(json!({"user_content": {"parts": [{"inline_data": {}}]}})),
-            "only text and approvals",
+            with_turn(json!({"user_content": {"parts": [{"function_response": {"name": "t"}}]}})),
+            "only text, files and approvals",
         ),
         (
             json!([{"id": "a", "session_input": {}}]).to_string(),

@@ -83,7 +83,15 @@ impl Protocol for Settings {
         }))
     }
 
-    fn supports(&self, _: Feature) -> bool {
-        true
+    fn supports(&self, feature: Feature) -> bool {
+        matches!(feature, Feature::State | Feature::Approval | Feature::ToolResults)
+    }
+
+    fn declared_tools(&self) -> Option<Vec<String>> {
+        // The provider names the calls of the tools that it hosts.
+        if self.tools.is_empty() || self.params.contains_key("tools") {
+            return None;
+        }
+        Some(self.tools.iter().map(|tool| tool.name.to_string()).collect())
     }
 }

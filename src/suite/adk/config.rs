@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::evalset::{AdkRubric, read_rubrics};
-use super::{field, optional};
+use super::keys::{field, optional};
+use super::model::{AdkRubric, read_rubrics};
 use crate::score::Threshold;
 use crate::score::trajectory::Order;
 use crate::setting::{Count, Rate};
 use crate::suite::case::MAX_TURNS;
-use crate::suite::file::{Data, Node, Problem, Source};
+use crate::suite::file::{Node, Problem, Source};
 
 pub struct Config {
     pub criteria: Vec<Criterion>,
@@ -107,7 +107,8 @@ const METRICS: [(&str, Metric); 11] = [
 impl Config {
     /// What ADK applies when there is no config.
     pub fn defaults(evalset: &Source) -> Self {
-        let criterion = |((key, metric), min): ((&'static str, Metric), f64)| Criterion {
+        let [trajectory, response_match, ..] = METRICS;
+        let criterion = |(key, metric): (&'static str, Metric), min: f64| Criterion {
             key,
             metric,
             threshold: Arc::new(Threshold {
@@ -118,7 +119,7 @@ impl Config {
             rubrics: Vec::new(),
         };
         Self {
-            criteria: METRICS.into_iter().zip([1.0, 0.8]).map(criterion).collect(),
+            criteria: vec![criterion(trajectory, 1.0), criterion(response_match, 0.8)],
             max_turns: None,
             obstacles: Vec::new(),
         }
@@ -130,29 +131,16 @@ impl Config {
             max_turns: None,
             obstacles: Vec::new(),
         };
-        if let Some(criteria) = field(tree, "criteria") {
-            if !matches!(criteria.data, Data::Map(_)) {
-                return Err(criteria.problem(
-                    "this is not an ADK eval config: there, `criteria` maps each metric's name to its threshold",
-                ));
-            }
-            for (name, settings) in criteria.entries() {
-                match METRICS.iter().find(|(known, _)| known == name) {
-                    Some(&(key, metric)) => config.criteria.push(criterion(source, key, metric, settings)?),
-                    None => config.obstacles.push(settings.problem(format!(
-                        "the criterion `{name}` cannot be run here; a `script` check can take its place"
-                    ))),
-                }
-            }
+        match field(tree, "criteria") {
+            Some(criteria) => config.read_criteria(source, criteria)?,
+            None => config.obstacles.push(tree.problem("the config has no `criteria`")),
         }
-        if field(tree, "criteria").is_none() {
-            config.obstacles.push(tree.problem("the config has no `criteria`"));
+        if let Some(multi_run) = field(tree, "multi_run_config")
+            && multi_run.entries().iter().any(|(_, value)| !value.is_null())
+        {
+            let message = "`multi_run_config` cannot be run here; use the suite's `repeat` and `min_pass_rate`";
+            config.obstacles.push(multi_run.problem(message));
         }
-        let multi_run =
-            field(tree, "multi_run_config").filter(|node| node.entries().iter().any(|(_, value)| !value.is_null()));
-        config.obstacles.extend(multi_run.map(|node| {
-            node.problem("`multi_run_config` cannot be run here; use the suite's `repeat` and `min_pass_rate`")
-        }));
         if let Some(limit) =
             field(tree, "user_simulator_config").and_then(|simulator| field(simulator, "max_allowed_invocations"))
         {
@@ -160,6 +148,22 @@ impl Config {
             config.max_turns = limit.parse().ok().or(MAX_TURNS.to_string().parse().ok());
         }
         Ok(config)
+    }
+
+    fn read_criteria(&mut self, source: &Source, criteria: &Node) -> Result<(), Problem> {
+        if !criteria.is_map() {
+            let message = "this is not an ADK eval config: there, `criteria` maps each metric's name to its threshold";
+            return Err(criteria.problem(message));
+        }
+        for (name, settings) in criteria.entries() {
+            match METRICS.iter().find(|(known, _)| known == name) {
+                Some(&(key, metric)) => self.criteria.push(criterion(source, key, metric, settings)?),
+                None => self.obstacles.push(settings.problem(format!(
+                    "the criterion `{name}` cannot be run here; a `script` check can take its place"
+                ))),
+            }
+        }
+        Ok(())
     }
 }
 
@@ -182,7 +186,7 @@ fn criterion(source: &Source, key: &'static str, mut metric: Metric, settings: &
     let threshold = Arc::new(Threshold {
         name: key.into(),
         min: min.get(),
-        location: source.at(settings.line),
+        location: source.at(settings.line()),
     });
     Ok(Criterion {
         key,

@@ -1,180 +1,157 @@
 //! ADK's eval files. They load into the same cases as our scenarios, and are scored by the same checks.
 
+mod agents_cli;
 mod cases;
 mod config;
+mod content;
 mod evalset;
+mod keys;
+mod model;
 
 use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
 pub use config::Config;
-pub use evalset::Layout;
 
-use super::Case;
-use super::discover::FileKind;
-use super::file::{Node, Problem, Source};
-use crate::score::Check;
+use super::case::Case;
+use super::file::{FileError, Node, Problem, Source};
+use super::kind::{FileKind, Layout};
+use super::shared::Shared;
+
+pub const AGENTS_CLI_METRICS: &str = "the metrics of an agents-cli config are not run here; `judge` and `script` checks in the suite's `expect` can take their place";
 
 /// The cases under ADK's default criteria, and whatever in them could not be run.
 pub fn inspect(source: &Source, tree: &Node, layout: Layout) -> Result<(Vec<Case>, Vec<Problem>), Problem> {
-    let evalset = evalset::read(source, tree, layout)?;
+    let evalset = evalset::read(source, tree, layout, &Shared::default())?;
     let config = Config::defaults(source);
-    let cases = evalset
-        .cases
-        .into_iter()
-        .map(|case| cases::build(case, &config, source, &Arc::default()));
-    Ok((cases.collect(), evalset.obstacles))
+    let build = |case| cases::build(case, &config, source, &[]);
+    Ok((evalset.cases.into_iter().map(build).collect(), evalset.obstacles))
 }
 
 /// Gathers a suite's evalsets.
-pub struct Loader {
-    config: Option<Source>,
-    suite_checks: Arc<[Arc<Check>]>,
+pub struct Loader<'a> {
+    suite: &'a Source,
+    /// The suite's `adk_config`.
+    named_config: Option<Source>,
+    shared: &'a Shared,
+    used_configs: HashSet<Arc<str>>,
     cases: Vec<(Source, Case)>,
 }
 
-impl Loader {
-    pub fn new(config: Option<Source>, suite_checks: Arc<[Arc<Check>]>) -> Self {
+impl<'a> Loader<'a> {
+    pub fn new(suite: &'a Source, named_config: Option<Source>, shared: &'a Shared) -> Self {
         Self {
-            config,
-            suite_checks,
+            suite,
+            named_config,
+            shared,
+            used_configs: HashSet::new(),
             cases: Vec::new(),
         }
     }
 
     pub fn add(&mut self, source: &Source, tree: &Node, layout: Layout) -> Result<()> {
-        let evalset = evalset::read(source, tree, layout).map_err(|problem| source.error(problem))?;
+        let evalset = evalset::read(source, tree, layout, self.shared).map_err(|problem| source.error(problem))?;
         if let Some(obstacle) = evalset.obstacles.into_iter().next() {
             return Err(source.error(obstacle));
         }
         let config = self.config_for(source)?;
-        let cases: Vec<Case> = evalset
-            .cases
-            .into_iter()
-            .map(|case| cases::build(case, &config, source, &self.suite_checks))
-            .collect();
-        for criterion in config
-            .criteria
-            .iter()
-            .filter(|criterion| matches!(criterion.metric, config::Metric::Rubrics(..)))
-        {
-            let is_used = cases
-                .iter()
-                .flat_map(Case::checks)
-                .any(|check| check.key == criterion.key);
-            ensure!(
-                is_used,
-                "{}: `{}` has no `rubrics`, here or in {}",
-                criterion.threshold.location,
-                criterion.key,
-                source.name
-            );
+        let build = |case| cases::build(case, &config, source, &self.shared.checks);
+        let cases: Vec<Case> = evalset.cases.into_iter().map(build).collect();
+        for criterion in &config.criteria {
+            let mut checks = cases.iter().flat_map(Case::checks);
+            if matches!(criterion.metric, config::Metric::Rubrics(..))
+                && !checks.any(|check| check.key == criterion.key)
+            {
+                let message = format!("`{}` has no `rubrics`, here or in {}", criterion.key, source.name);
+                return Err(FileError::at(&criterion.threshold.location, message));
+            }
         }
         self.cases.extend(cases.into_iter().map(|case| (source.clone(), case)));
         Ok(())
     }
 
-    fn config_for(&self, evalset: &Source) -> Result<Config> {
-        let siblings = ["test_config.json", "eval_config.json"].map(|name| Source::new(&evalset.folder().join(name)));
-        for source in self
-            .config
-            .iter()
-            .chain(siblings.iter().filter(|sibling| sibling.path.is_file()))
-        {
-            let tree = source.tree()?;
-            if self.config.is_none() && matches!(FileKind::of(&tree), FileKind::Evalset(_)) {
+    /// Whether `config` was used, or the suite chose another on purpose.
+    pub fn has_used(&self, config: &Source) -> bool {
+        self.named_config.is_some() || self.used_configs.contains(&config.name)
+    }
+
+    fn config_for(&mut self, evalset: &Source) -> Result<Config> {
+        if let Some(named) = &self.named_config {
+            self.shared.was_read(named);
+            return runnable_config(named, &named.tree()?);
+        }
+        for source in config_candidates(evalset, self.suite) {
+            if !source.path.is_file() {
                 continue;
             }
-            let config = Config::read(source, &tree).map_err(|problem| source.error(problem))?;
-            let obstacles: Vec<String> = config
-                .obstacles
-                .iter()
-                .map(|obstacle| format!("{}: {obstacle}", source.at(obstacle.line.unwrap_or(1))))
-                .collect();
-            if !obstacles.is_empty() {
-                bail!(
-                    "{}\nTo run the other criteria, name a config that has only those with the suite's `adk_config`.",
-                    obstacles.join("\n")
-                );
+            let tree = source.tree()?;
+            // People give these names to other files too.
+            if !matches!(FileKind::of(&tree), FileKind::Evalset(_) | FileKind::AgentsCliConfig) {
+                self.shared.was_read(&source);
+                self.used_configs.insert(source.name.clone());
+                return runnable_config(&source, &tree);
             }
-            return Ok(config);
         }
         Ok(Config::defaults(evalset))
     }
 
-    /// ADK's ids are unique only within a file. Where files share one, each gets its file's name in front.
-    pub fn into_cases(mut self, datasets: &HashSet<Arc<str>>) -> impl Iterator<Item = Case> + use<> {
-        self.cases.retain(|(source, _)| !datasets.contains(&source.name));
-        let folder_name = |source: &Source| {
-            source
-                .folder()
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned()
-        };
-        let prefixes: [&dyn Fn(&Source) -> String; 2] = [&Source::stem, &folder_name];
-        for prefix in prefixes {
-            let mut files: HashMap<String, HashSet<Arc<str>>> = HashMap::new();
-            for (source, case) in &self.cases {
-                files.entry(case.id.clone()).or_default().insert(source.name.clone());
-            }
-            for (source, case) in self
-                .cases
-                .iter_mut()
-                .filter(|(source, case)| files[&case.id].len() > 1 && prefix(source) != case.id)
-            {
-                case.id = format!("{}.{}", prefix(source), case.id);
-                Arc::get_mut(&mut case.scenario)
-                    .into_iter()
-                    .for_each(|scenario| scenario.id.clone_from(&case.id));
-            }
-        }
+    /// ADK's ids are unique only within a file. Where files share one, each gets its file's name in front, and then
+    /// its folder's.
+    pub fn into_cases(mut self) -> impl Iterator<Item = Case> + use<> {
+        self.prefix_shared_ids(Source::stem);
+        self.prefix_shared_ids(|source| source.folder().file_name().unwrap_or_default().to_string_lossy().into());
         self.cases.into_iter().map(|(_, case)| case)
     }
-}
 
-/// The value of a key that ADK takes in snake case or camel case.
-fn field<'a>(node: &'a Node, snake_case: &str) -> Option<&'a Node> {
-    node.entries()
-        .iter()
-        .find(|(key, value)| is_key(key, snake_case) && !value.is_null())
-        .map(|(_, value)| value)
-}
-
-fn is_key(key: &str, snake_case: &str) -> bool {
-    let letters = |key: &'_ str| {
-        key.bytes()
-            .filter(|letter| *letter != b'_')
-            .map(|letter| letter.to_ascii_lowercase())
-            .collect::<Vec<_>>()
-    };
-    key == snake_case || key.len() < snake_case.len() && letters(key) == letters(snake_case)
-}
-
-fn required<'a>(node: &'a Node, key: &str) -> Result<&'a Node, Problem> {
-    field(node, key).ok_or_else(|| node.problem(format!("`{key}` is missing")))
-}
-
-fn list<'a>(node: &'a Node, key: &str) -> &'a [Node] {
-    field(node, key).map(Node::items).unwrap_or_default()
-}
-
-fn optional<T: serde::de::DeserializeOwned>(node: &Node, key: &str) -> Result<Option<T>, Problem> {
-    field(node, key)
-        .map(|value| value.parse().map_err(|problem| problem.under(key)))
-        .transpose()
-}
-
-fn only_keys(node: &Node, known: &'static [&'static str]) -> Result<(), Problem> {
-    match node
-        .entries()
-        .iter()
-        .find(|(key, _)| !known.iter().any(|known| is_key(key, known)))
-    {
-        Some((key, value)) => Err(<Problem as serde::de::Error>::unknown_field(key, known).on(value.line)),
-        None => Ok(()),
+    fn prefix_shared_ids(&mut self, prefix_of: fn(&Source) -> String) {
+        let mut files: HashMap<String, HashSet<Arc<str>>> = HashMap::new();
+        for (source, case) in &self.cases {
+            files.entry(case.id.clone()).or_default().insert(source.name.clone());
+        }
+        for (source, case) in &mut self.cases {
+            let prefix = prefix_of(source);
+            if files[&case.id].len() > 1 && prefix != case.id {
+                case.id = format!("{prefix}.{}", case.id);
+                if let Some(scenario) = Arc::get_mut(&mut case.scenario) {
+                    scenario.id.clone_from(&case.id);
+                }
+            }
+        }
     }
+}
+
+/// The configs beside an evalset, and then each `eval_config.json` above it, where project templates keep theirs.
+/// The search ends at the folder that holds the suite too, but always takes in the folder just above.
+fn config_candidates(evalset: &Source, suite: &Source) -> Vec<Source> {
+    let mut candidates = vec![evalset.beside("test_config.json"), evalset.beside("eval_config.json")];
+    let real = |folder: &Path| folder.join(".").canonicalize().unwrap_or_default();
+    let suite_folder = real(suite.folder());
+    let mut above = PathBuf::from(evalset.folder());
+    for folder in real(evalset.folder()).ancestors().skip(1) {
+        above.push("..");
+        candidates.push(Source::new(&above.join("eval_config.json")));
+        if suite_folder.starts_with(folder) {
+            break;
+        }
+    }
+    candidates
+}
+
+fn runnable_config(source: &Source, tree: &Node) -> Result<Config> {
+    let config = Config::read(source, tree).map_err(|problem| source.error(problem))?;
+    if config.obstacles.is_empty() {
+        return Ok(config);
+    }
+    let lines: Vec<String> = config
+        .obstacles
+        .into_iter()
+        .map(|obstacle| source.error(obstacle).to_string())
+        .collect();
+    bail!(
+        "{}\nTo run the other criteria, name a config that has only those with the suite's `adk_config`.",
+        lines.join("\n")
+    )
 }

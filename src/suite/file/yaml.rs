@@ -1,14 +1,16 @@
 //! YAML text to [`Node`]s.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_saphyr::budget::BudgetBreach;
-use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter};
+use serde_saphyr::{Location, MessageFormatter, Spanned, UserMessageFormatter};
 
-use super::{Data, Node, Problem};
+use super::node::{Data, Node};
+use super::problem::{Place, Problem, may_quote};
 
 const MAX_DEPTH: usize = 64;
 const MAX_VALUES: usize = 2_000_000;
@@ -40,43 +42,63 @@ pub fn parse(source: &str) -> Result<Node, Problem> {
     match nodes.len() {
         0 | 1 => nodes.pop().ok_or_else(|| Problem::new("the file is empty")),
         _ => Ok(Node {
-            line: 1,
+            place: Place::whole_line(1),
             data: Data::List(nodes.iter().flat_map(Node::items).cloned().collect()),
         }),
     }
 }
 
 fn explain(error: &serde_saphyr::Error, source: &str) -> Problem {
-    let line = error.location().map_or(1, |location| location.line().max(1));
-    let text = source.lines().nth(line as usize - 1).unwrap_or_default();
+    let place = error.location().map_or(Place::whole_line(1), place_of);
     let theirs = UserMessageFormatter.format_message(error.original_error());
-    let too_deep = || format!("values are nested deeper than the limit of {MAX_DEPTH}");
-    let too_large = || {
+    let breach = error.budget_breach();
+    let message = if matches!(breach, Some(BudgetBreach::Depth { .. })) || theirs.contains("recursion limit") {
+        format!("values are nested deeper than the limit of {MAX_DEPTH}")
+    } else if breach.is_some() || theirs.contains("replay") || theirs.contains("too large") {
         format!(
             "the file is past a limit: {MAX_VALUES} values, {MAX_ALIASED_VALUES} through aliases, or {MAX_TEXT_MIB} MiB of text"
         )
+    } else if let Some(slip) = common_slip(source, place.line as usize) {
+        slip.into()
+    } else {
+        format!("not valid YAML or JSON: {theirs}")
     };
-    let message = match error.budget_breach() {
-        Some(BudgetBreach::Depth { .. }) => too_deep(),
-        Some(_) => too_large(),
-        None if theirs.contains("recursion limit") => too_deep(),
-        None if theirs.contains("replay") || theirs.contains("too large") => too_large(),
-        None if [": {{", "[{{", "- {{", ", {{"].iter().any(|start| text.contains(start)) => {
-            "a value that begins with {{ needs quotes around it".into()
-        }
-        None if source.trim_start().starts_with("```") => "the file begins with a Markdown code fence".into(),
-        None if source
-            .lines()
-            .take(line as usize)
-            .skip((line as usize).saturating_sub(2))
-            .any(|text| text.contains(":\u{A0}")) =>
-        {
-            "a colon is followed by a no-break space, where YAML needs a plain one".into()
-        }
-        None if text.trim_start_matches(' ').starts_with('\t') => "YAML is indented with spaces, not tabs".into(),
-        None => format!("not valid YAML or JSON: {theirs}"),
-    };
-    Problem::new(message).on(line as u32)
+    let mut problem = Problem::new(message);
+    if !may_quote()
+        && let Some((_, from_quote)) = theirs.split_once('`')
+        && let Some((quoted, _)) = from_quote.rsplit_once('`')
+    {
+        problem.withhold(quoted);
+    }
+    problem.at(place)
+}
+
+/// Mistakes that the parser's own message would not lead anyone to.
+fn common_slip(source: &str, line_number: usize) -> Option<&'static str> {
+    let line_at = |number: usize| source.lines().nth(number.saturating_sub(1)).unwrap_or_default();
+    let line = line_at(line_number);
+    let previous = line_at(line_number.saturating_sub(1));
+    if [": {{", "[{{", "- {{", ", {{"].iter().any(|start| line.contains(start)) {
+        Some("a value that begins with {{ needs quotes around it")
+    } else if source.trim_start().starts_with("```") {
+        Some("the file begins with a Markdown code fence")
+    } else if line.contains(":\u{A0}") || previous.contains(":\u{A0}") {
+        Some("a colon is followed by a no-break space, where YAML needs a plain one")
+    } else if line.trim_start_matches(' ').starts_with('\t') {
+        Some("YAML is indented with spaces, not tabs")
+    } else {
+        None
+    }
+}
+
+fn bytes_of(location: Location) -> Range<usize> {
+    let span = location.span();
+    let start = span.byte_offset().unwrap_or_default();
+    start as usize..(start + span.byte_len().unwrap_or_default()) as usize
+}
+
+fn place_of(location: Location) -> Place {
+    Place::new(location.line().max(1) as u32, bytes_of(location))
 }
 
 enum Raw {
@@ -88,12 +110,7 @@ enum Raw {
 }
 
 fn node(raw: Spanned<Raw>, source: &str) -> Node {
-    let span = raw.defined.span();
-    let range = span
-        .byte_offset()
-        .zip(span.byte_len())
-        .map(|(start, length)| start as usize..(start + length) as usize);
-    let written = range.and_then(|range| source.get(range)).unwrap_or_default();
+    let written = source.get(bytes_of(raw.defined)).unwrap_or_default();
     let data = match raw.value {
         Raw::Scalar(Value::String(text)) => Data::Scalar {
             quoted: written != text,
@@ -119,22 +136,28 @@ fn node(raw: Spanned<Raw>, source: &str) -> Node {
         Raw::Map(entries) => Data::Map(
             entries
                 .into_iter()
-                .map(|(key, value)| {
-                    (
-                        key.value,
-                        Node {
-                            line: key.defined.line() as u32,
-                            ..node(value, source)
-                        },
-                    )
-                })
+                .map(|(key, value)| entry(key, value, source))
                 .collect(),
         ),
     };
-    Node {
-        line: raw.referenced.line() as u32,
-        data,
+    let place = match data {
+        Data::Scalar { .. } => place_of(raw.referenced),
+        // The parser gives only the opening of a list or map.
+        _ => Place::whole_line(raw.referenced.line() as u32),
+    };
+    Node { place, data }
+}
+
+/// An entry's place is its key, together with a scalar on the same line.
+fn entry(key: Spanned<String>, value: Spanned<Raw>, source: &str) -> (String, Node) {
+    let mut value = node(value, source);
+    let line = key.defined.line() as u32;
+    let mut bytes = bytes_of(key.defined);
+    if value.line() == line {
+        bytes.end = bytes.end.max(value.place.bytes().end);
     }
+    value.place = Place::new(line, bytes);
+    (key.value, value)
 }
 
 impl<'de> Deserialize<'de> for Raw {
