@@ -8,6 +8,7 @@ mod command;
 mod demo;
 pub mod endpoint;
 mod http;
+mod lifetime;
 mod model;
 pub mod openai;
 pub mod process;
@@ -15,6 +16,7 @@ pub mod process;
 pub mod reaper;
 pub mod refusal;
 pub mod reply;
+mod scratch;
 mod server;
 pub mod transport;
 
@@ -32,7 +34,9 @@ use serde_json::{Map, Value};
 use address::{Address, Headers, Secret};
 pub use call::{Call, Pacer, Retries};
 use endpoint::Endpoint;
+pub use lifetime::Lifetime;
 pub use model::{Model, ModelSettings};
+pub use scratch::Scratch;
 
 use crate::conversation::{Fault, Input, Message, Turn};
 use crate::setting::{Argv, Short};
@@ -108,10 +112,23 @@ pub enum Feature {
 
 #[async_trait(?Send)]
 pub trait Agent {
+    /// Starts the agent's process if it is not running, and waits until it is ready.
+    async fn start(&self) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    /// Where the server that was started for it listens.
+    fn port(&self) -> Option<u16> {
+        None
+    }
+
     /// Begins a conversation that shares nothing with any other.
     async fn open(self: Rc<Self>, setup: &Arc<Setup>, call: &Call) -> Result<Box<dyn Session>, Fault>;
 
-    /// Lets a server that was started for the run end in good order.
+    /// After an attempt, ends a process that must not serve another.
+    async fn stop_if_spent(&self) {}
+
+    /// Lets a process that is still running end in good order.
     async fn shut_down(&self) {}
 }
 
@@ -190,6 +207,13 @@ pub struct Surroundings {
     pub trace_receiver: Option<String>,
     /// The judge's and the simulated user's credentials, which no child agent inherits.
     pub withheld: Vec<String>,
+    /// The worker's number, from 1.
+    pub worker: usize,
+    pub scratch: Rc<Scratch>,
+    /// What leads the agent to its worker's services. These variables win over the suite's `env`.
+    pub variables: Vec<(String, String)>,
+    /// Names that the agent's command and `env` may use as `{{name}}`.
+    pub placeholders: Vec<(String, String)>,
 }
 
 /// One running instance of the agent: what a protocol needs to reach it.
@@ -235,11 +259,11 @@ impl AgentSettings {
         self.connect_to(any_port, &Surroundings::default()).map(drop)
     }
 
-    /// The agent, ready for sessions. A server started for it ends when the last reference is dropped.
-    pub async fn launch(self: &Arc<Self>, surroundings: Surroundings) -> Result<Rc<dyn Agent>, Fault> {
+    /// The agent, not yet [started](Agent::start). Its process ends when the last reference is dropped.
+    pub fn instance(self: &Arc<Self>, surroundings: &Surroundings, lifetime: Lifetime) -> Result<Rc<dyn Agent>> {
         match &self.connection.start {
-            Some(start) => server::launch(self, start, surroundings).await,
-            None => self.connect_to(None, &surroundings).map_err(misconfigured),
+            Some(start) => server::launcher(self, start, surroundings, lifetime),
+            None => self.connect_to(None, surroundings),
         }
     }
 
@@ -247,19 +271,6 @@ impl AgentSettings {
     pub fn program(&self, folder: &Path) -> Option<PathBuf> {
         let of_server = self.connection.start.as_ref().map(|start| &start.command);
         process::program_file(of_server.or(self.kind.protocol().command())?, folder)
-    }
-
-    /// Whether each sample has a process of its own.
-    pub fn runs_per_sample(&self) -> bool {
-        matches!(self.kind, Kind::Command(_)) || !self.start_up_time().is_zero()
-    }
-
-    /// How long opening a session may take, beyond a turn's time.
-    pub fn start_up_time(&self) -> std::time::Duration {
-        match &self.connection.start {
-            Some(start) if start.per_sample => start.timeout.0,
-            _ => std::time::Duration::ZERO,
-        }
     }
 }
 

@@ -7,7 +7,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
-use tempfile::TempDir;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
@@ -15,9 +14,11 @@ use tokio::time::timeout;
 
 use super::Surroundings;
 use crate::conversation::{Fault, FaultKind};
-use crate::setting::Argv;
+use crate::setting::{Argv, Period};
 use crate::{environment, template};
 
+/// How long an agent may take to become ready, unless the suite says.
+pub const START_TIMEOUT: Period = Period(Duration::from_secs(60));
 const TAIL_BYTES: usize = 8 << 10;
 const TAIL_LINES: usize = 12;
 
@@ -26,7 +27,6 @@ pub struct Process {
     child: Box<dyn ChildWrapper>,
     tail: Arc<Mutex<VecDeque<u8>>>,
     readers: Vec<JoinHandle<()>>,
-    _scratch: Option<TempDir>,
     #[cfg(unix)]
     _watch: Option<super::reaper::Watch>,
 }
@@ -36,58 +36,33 @@ impl Process {
     pub fn script(argv: &Argv, folder: &Path) -> Result<Self, Fault> {
         let mut command = command(&argv.program, folder);
         command.args(&argv.args).envs(environment::agent_telemetry());
-        Self::spawn(command, &argv.program, None)
+        Self::spawn(command, &argv.program)
     }
 
-    /// Runs an agent, with a scratch folder and without the harness's own settings and keys.
+    /// Runs an agent in its worker's surroundings, without the harness's own settings and keys.
     pub fn agent(
         argv: &Argv,
         port: Option<u16>,
         env: &BTreeMap<String, String>,
         surroundings: &Surroundings,
     ) -> Result<Self, Fault> {
-        let scratch =
-            TempDir::with_prefix("agentops-eval-").map_err(|error| cannot("make a scratch folder", &error))?;
-        let mut values = vec![("scratch", scratch.path().display().to_string())];
-        values.extend(port.map(|port| ("port", port.to_string())));
-        let fill = |text: &String| template::fill_known(text, &values);
+        let facts = WorkerFacts::of(surroundings, port)?;
+        let mut placeholders = facts.placeholders();
+        for (name, value) in &surroundings.placeholders {
+            placeholders.push((name, value.clone()));
+        }
+        let fill = |text: &String| template::fill_known(text, &placeholders);
 
         let mut command = command(&argv.program, &surroundings.folder);
-        command
-            .args(argv.args.iter().map(fill))
-            .env("SCRATCH_DIR", scratch.path())
-            .envs(port.map(|port| ("PORT", port.to_string())));
-        for (name, value) in std::env::vars_os() {
-            let value = value.to_string_lossy();
-            let is_key = |key: &String| value.trim().len() >= 8 && (key.ends_with(value.trim()) || value.contains(key));
-            if name.to_string_lossy().starts_with("EVAL_") || surroundings.withheld.iter().any(is_key) {
-                command.env_remove(name);
-            }
-        }
-        match &surroundings.trace_receiver {
-            Some(receiver) => command
-                .envs(environment::agent_telemetry().filter(|(name, _)| !routes_telemetry(name)))
-                .envs([
-                    (
-                        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
-                        format!("{receiver}/v1/traces").as_str(),
-                    ),
-                    ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "http/protobuf"),
-                    ("OTEL_TRACES_EXPORTER", "otlp"),
-                    ("OTEL_METRICS_EXPORTER", "none"),
-                    ("OTEL_LOGS_EXPORTER", "none"),
-                    ("OTEL_BSP_SCHEDULE_DELAY", "50"),
-                ]),
-            None if env.keys().any(|name| name.starts_with("OTEL_")) => command.envs(environment::agent_telemetry()),
-            None => command
-                .env("OTEL_SDK_DISABLED", "true")
-                .envs(["TRACES", "METRICS", "LOGS"].map(|signal| (format!("OTEL_{signal}_EXPORTER"), "none"))),
-        };
+        command.args(argv.args.iter().map(fill)).envs(facts.variables());
+        withhold(&mut command, &surroundings.withheld);
+        route_telemetry(&mut command, surroundings.trace_receiver.as_deref(), env);
         command.envs(env.iter().map(|(name, value)| (name, fill(value))));
-        Self::spawn(command, &argv.program, Some(scratch))
+        command.envs(surroundings.variables.iter().cloned());
+        Self::spawn(command, &argv.program)
     }
 
-    fn spawn(command: Command, program: &str, scratch: Option<TempDir>) -> Result<Self, Fault> {
+    fn spawn(command: Command, program: &str) -> Result<Self, Fault> {
         let mut command = CommandWrap::from(command);
         #[cfg(unix)]
         command.wrap(process_wrap::tokio::ProcessGroup::leader());
@@ -106,7 +81,6 @@ impl Process {
             child,
             tail: Arc::default(),
             readers: Vec::new(),
-            _scratch: scratch,
         };
         let stderr = process.child.stderr().take();
         process.keep_tail_of(stderr);
@@ -186,7 +160,82 @@ impl Drop for Process {
     fn drop(&mut self) {
         // Fails only when the group is gone already.
         let _ = self.child.start_kill();
-        self.readers.iter().for_each(JoinHandle::abort);
+        for reader in &self.readers {
+            reader.abort();
+        }
+    }
+}
+
+/// What every child of a worker is told, each as a placeholder and as a variable.
+struct WorkerFacts(Vec<Fact>);
+
+struct Fact {
+    placeholder: &'static str,
+    variable: &'static str,
+    value: String,
+}
+
+impl WorkerFacts {
+    fn of(surroundings: &Surroundings, port: Option<u16>) -> Result<Self, Fault> {
+        let fact = |placeholder, variable, value| Fact {
+            placeholder,
+            variable,
+            value,
+        };
+        let mut facts = vec![
+            fact(
+                "scratch",
+                "SCRATCH_DIR",
+                surroundings.scratch.path()?.display().to_string(),
+            ),
+            fact("worker", "WORKER_NUMBER", surroundings.worker.to_string()),
+        ];
+        if let Some(port) = port {
+            facts.push(fact("port", "PORT", port.to_string()));
+        }
+        Ok(Self(facts))
+    }
+
+    fn placeholders(&self) -> Vec<(&str, String)> {
+        self.0
+            .iter()
+            .map(|fact| (fact.placeholder, fact.value.clone()))
+            .collect()
+    }
+
+    fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|fact| (fact.variable, fact.value.as_str()))
+    }
+}
+
+/// Removes the harness's own settings, and every variable that holds one of `keys`.
+fn withhold(command: &mut Command, keys: &[String]) {
+    for (name, value) in std::env::vars_os() {
+        let value = value.to_string_lossy();
+        let is_key = |key: &String| value.trim().len() >= 8 && (key.ends_with(value.trim()) || value.contains(key));
+        if name.to_string_lossy().starts_with("EVAL_") || keys.iter().any(is_key) {
+            command.env_remove(name);
+        }
+    }
+}
+
+/// The agent's spans go to the `receiver`, or where the suite's `env` says, or nowhere.
+fn route_telemetry(command: &mut Command, receiver: Option<&str>, env: &BTreeMap<String, String>) {
+    if let Some(receiver) = receiver {
+        command
+            .envs(environment::agent_telemetry().filter(|(name, _)| !routes_telemetry(name)))
+            .env("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", format!("{receiver}/v1/traces"))
+            .env("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "http/protobuf")
+            .env("OTEL_TRACES_EXPORTER", "otlp")
+            .env("OTEL_METRICS_EXPORTER", "none")
+            .env("OTEL_LOGS_EXPORTER", "none")
+            .env("OTEL_BSP_SCHEDULE_DELAY", "50");
+    } else if env.keys().any(|name| name.starts_with("OTEL_")) {
+        command.envs(environment::agent_telemetry());
+    } else {
+        command
+            .env("OTEL_SDK_DISABLED", "true")
+            .envs(["TRACES", "METRICS", "LOGS"].map(|signal| (format!("OTEL_{signal}_EXPORTER"), "none")));
     }
 }
 

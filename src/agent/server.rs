@@ -1,11 +1,13 @@
 //! `agent.start`: the harness runs the agent's server itself.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::net::{Ipv4Addr, TcpListener};
+use std::ops::Not;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::{Result, bail};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,8 +15,8 @@ use tokio::net::TcpStream;
 
 use super::address::public;
 use super::endpoint::Endpoint;
-use super::process::Process;
-use super::{Agent, AgentSettings, Call, Instance, Session, Setup, Surroundings, misconfigured};
+use super::process::{Process, START_TIMEOUT};
+use super::{Agent, AgentSettings, Call, Instance, Lifetime, Session, Setup, Surroundings, misconfigured};
 use crate::conversation::{Fault, FaultKind, Input, Turn};
 use crate::setting::{Argv, MainKey, Period};
 
@@ -26,56 +28,69 @@ pub struct Start {
     /// A path that answers with status 200 once the server is ready. By default an open port is enough.
     ready: Option<String>,
     /// How long the server may take to become ready.
-    #[serde(default = "a_minute")]
+    #[serde(default = "default_timeout")]
     #[schemars(skip_serializing)]
     pub timeout: Period,
     /// Give every sample a server and a scratch folder of its own.
     #[serde(default)]
     pub per_sample: bool,
+    /// Give every worker a server and a scratch folder of its own. It is replaced after a crash or a time-out.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub per_worker: bool,
 }
 
-fn a_minute() -> Period {
-    Period(Duration::from_secs(60))
+fn default_timeout() -> Period {
+    START_TIMEOUT
 }
 
 impl MainKey for Start {
     const MAIN_KEY: &'static str = "command";
 }
 
-pub async fn launch(
+pub fn launcher(
     settings: &Arc<AgentSettings>,
     start: &Start,
-    surroundings: Surroundings,
-) -> Result<Rc<dyn Agent>, Fault> {
-    let launcher = Launcher {
+    surroundings: &Surroundings,
+    lifetime: Lifetime,
+) -> Result<Rc<dyn Agent>> {
+    if start.per_sample && start.per_worker {
+        bail!("`start` takes `per_sample` or `per_worker`, not both");
+    }
+    // The second server would fail to listen, and its samples would reach the first.
+    if start.per_worker
+        && surroundings.worker > 1
+        && let Some(url) = &settings.connection.url
+        && url.resolve(Some(1))? == url.resolve(Some(2))?
+    {
+        bail!("with `per_worker`, each server needs an address of its own; use `{{{{port}}}}` in `url` and `start`");
+    }
+    Ok(Rc::new(Launcher {
         settings: settings.clone(),
         start: start.clone(),
-        surroundings,
-    };
-    Ok(if start.per_sample {
-        Rc::new(launcher)
-    } else {
-        launcher.start().await?
-    })
+        surroundings: surroundings.clone(),
+        lifetime,
+        running: RefCell::default(),
+    }))
 }
 
 struct Launcher {
     settings: Arc<AgentSettings>,
     start: Start,
     surroundings: Surroundings,
+    lifetime: Lifetime,
+    running: RefCell<Option<Rc<Server>>>,
 }
 
 impl Launcher {
-    async fn start(&self) -> Result<Rc<Server>, Fault> {
+    async fn launch(&self) -> Result<Server, Fault> {
         let (connection, surroundings) = (&self.settings.connection, &self.surroundings);
         let port = Port::free().map_err(misconfigured)?;
-        let endpoint = Instance {
+        let instance = Instance {
             connection,
             surroundings,
             port: Some(port.0),
-        }
-        .endpoint()
-        .map_err(misconfigured)?;
+        };
+        let endpoint = instance.endpoint().map_err(misconfigured)?;
         if accepts_connections(&endpoint).await {
             let message = format!(
                 "something already listens at {}; use `{{{{port}}}}` in `url` and `start`",
@@ -85,39 +100,42 @@ impl Launcher {
         }
         let mut process = Process::agent(&self.start.command, Some(port.0), &connection.env, surroundings)?;
         process.log_stdout();
+        self.wait_until_ready(&endpoint, &mut process).await?;
+        let agent = self.settings.connect_to(Some(port.0), surroundings);
+        Ok(Server {
+            agent: agent.map_err(misconfigured)?,
+            process: Some(process).into(),
+            port,
+            may_be_busy: Cell::new(false),
+            is_shared: !self.lifetime.is_own(),
+        })
+    }
 
+    async fn wait_until_ready(&self, endpoint: &Endpoint, process: &mut Process) -> Result<(), Fault> {
         let call = Call::new(None);
-        let ready = call.within(self.start.timeout.0, async {
-            while !self.is_ready(&endpoint, &call).await {
+        let waiting = async {
+            while !self.is_ready(endpoint, &call).await {
                 if process.has_exited() {
-                    return Err(process
-                        .post_mortem(FaultKind::Misconfigured, "the agent's server ended before it was ready")
-                        .await);
+                    let what = "the agent's server ended before it was ready";
+                    return Err(process.post_mortem(FaultKind::Misconfigured, what).await);
                 }
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }
             Ok(())
-        });
-        ready.await.map_err(|fault| match fault.kind {
-            FaultKind::Timeout => {
-                let message = format!(
-                    "the agent's server was not ready at {} within {}",
-                    public(&endpoint.url),
-                    self.start.timeout
-                );
-                Fault::new(FaultKind::Misconfigured, message).with_detail(process.tail())
-            }
-            _ => fault,
-        })?;
-        let agent = self
-            .settings
-            .connect_to(Some(port.0), surroundings)
-            .map_err(misconfigured)?;
-        Ok(Rc::new(Server {
-            agent,
-            process: Some(process).into(),
-            _port: port,
-        }))
+        };
+        let outcome = tokio::time::timeout(self.start.timeout.0, waiting).await;
+        outcome.unwrap_or_else(|_| {
+            let message = format!(
+                "the agent's server was not ready at {} within {}",
+                public(&endpoint.url),
+                self.start.timeout
+            );
+            Err(Fault::new(FaultKind::Misconfigured, message).with_detail(process.tail()))
+        })
+    }
+
+    fn running(&self) -> Option<Rc<Server>> {
+        self.running.borrow().clone()
     }
 
     async fn is_ready(&self, endpoint: &Endpoint, call: &Call) -> bool {
@@ -144,7 +162,7 @@ thread_local! {
 struct Port(u16);
 
 impl Port {
-    fn free() -> anyhow::Result<Self> {
+    fn free() -> Result<Self> {
         loop {
             let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
             if PORTS_IN_USE.with_borrow(|used| !used.contains(&port)) {
@@ -163,52 +181,72 @@ impl Drop for Port {
 
 #[async_trait(?Send)]
 impl Agent for Launcher {
+    async fn start(&self) -> Result<(), Fault> {
+        if self.running().is_none_or(|server| server.last_words().is_some()) {
+            self.shut_down().await;
+            let server = self.launch().await?;
+            self.running.replace(Some(Rc::new(server)));
+        }
+        Ok(())
+    }
+
+    fn port(&self) -> Option<u16> {
+        Some(self.running()?.port.0)
+    }
+
     async fn open(self: Rc<Self>, setup: &Arc<Setup>, call: &Call) -> Result<Box<dyn Session>, Fault> {
-        self.start().await?.open(setup, call).await
+        let Some(server) = self.running() else {
+            return Err(Fault::new(FaultKind::Unreachable, "the agent's server is not running"));
+        };
+        let session = server.watch(server.agent.clone().open(setup, call)).await?;
+        Ok(Box::new(ServedSession { session, server }))
+    }
+
+    async fn stop_if_spent(&self) {
+        if self.lifetime == Lifetime::Sample || self.running().is_some_and(|server| server.may_be_busy.get()) {
+            self.shut_down().await;
+        }
+    }
+
+    async fn shut_down(&self) {
+        if let Some(process) = self.running.take().and_then(|server| server.process.take()) {
+            process.terminate().await;
+        }
     }
 }
 
 struct Server {
     agent: Rc<dyn Agent>,
     process: RefCell<Option<Process>>,
-    _port: Port,
+    port: Port,
+    /// The last request was not seen to end, so its work could go on into the next sample.
+    may_be_busy: Cell<bool>,
+    is_shared: bool,
 }
 
 impl Server {
+    /// What it logged last, if it has exited.
+    fn last_words(&self) -> Option<String> {
+        let mut process = self.process.borrow_mut();
+        let process = process.as_mut()?;
+        process.has_exited().then(|| process.tail())
+    }
+
+    async fn watch<T>(&self, request: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+        self.may_be_busy.set(true);
+        let outcome = request.await;
+        let is_broken_off = |fault: &Fault| matches!(fault.kind, FaultKind::Unreachable | FaultKind::Unreadable);
+        self.may_be_busy.set(outcome.as_ref().is_err_and(is_broken_off));
+        outcome.map_err(|fault| self.explain(fault))
+    }
+
     /// A lost connection says little, while the server's last words may say why.
-    fn explain(&self, fault: Fault) -> Fault {
-        match self
-            .process
-            .borrow_mut()
-            .as_mut()
-            .and_then(|process| process.has_exited().then(|| process.tail()))
-        {
-            Some(tail) => Fault {
-                message: format!("the agent's server has exited; {fault}"),
-                ..fault
-            }
-            .with_detail(tail),
-            None => fault,
+    fn explain(&self, mut fault: Fault) -> Fault {
+        if let Some(last_words) = self.last_words() {
+            fault.message = format!("the agent's server has exited; {fault}");
+            fault.detail = last_words;
         }
-    }
-}
-
-#[async_trait(?Send)]
-impl Agent for Server {
-    async fn open(self: Rc<Self>, setup: &Arc<Setup>, call: &Call) -> Result<Box<dyn Session>, Fault> {
-        let session = self
-            .agent
-            .clone()
-            .open(setup, call)
-            .await
-            .map_err(|fault| self.explain(fault))?;
-        Ok(Box::new(ServedSession { session, server: self }))
-    }
-
-    async fn shut_down(&self) {
-        if let Some(process) = self.process.take() {
-            process.terminate().await;
-        }
+        fault
     }
 }
 
@@ -220,10 +258,7 @@ struct ServedSession {
 #[async_trait(?Send)]
 impl Session for ServedSession {
     async fn send(&mut self, input: &Input, turn: &mut Turn, call: &Call) -> Result<(), Fault> {
-        self.session
-            .send(input, turn, call)
-            .await
-            .map_err(|fault| self.server.explain(fault))
+        self.server.watch(self.session.send(input, turn, call)).await
     }
 
     fn awaits_approval(&self) -> bool {
@@ -235,9 +270,9 @@ impl Session for ServedSession {
     }
 
     async fn close(&mut self) -> Result<(), Fault> {
-        let is_own_server = Rc::strong_count(&self.server) == 1;
-        if is_own_server {
-            self.server.shut_down().await;
+        // It is about to be replaced, and would only keep us waiting.
+        if self.server.may_be_busy.get() && !self.server.is_shared {
+            return Ok(());
         }
         self.session.close().await
     }

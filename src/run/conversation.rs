@@ -1,13 +1,14 @@
 //! Holds one conversation with the agent, and runs each turn's scripts before the next turn can change what they see.
 
 use std::cell::RefCell;
-use std::rc::Rc;
 use std::time::Duration;
 
 use super::outage::Outage;
+use super::schedule::Job;
 use super::sheet::Observed;
+use super::worker::Worker;
 use super::{scripts, simulate};
-use crate::agent::{Agent, Call, Model, Session};
+use crate::agent::{Call, Model, Session};
 use crate::conversation::{Conversation, Event, Fault, FaultKind, Input, TraceParent, Turn};
 use crate::privacy;
 use crate::score::script::ScriptRun;
@@ -27,6 +28,7 @@ pub struct Stage<'a> {
 /// A conversation under way. It outlives a cancelled [`Talk::hold`], so that its session can still be closed.
 pub struct Talk<'a> {
     stage: &'a Stage<'a>,
+    worker: &'a Worker,
     case: &'a Case,
     call: &'a Call,
     session: Option<Box<dyn Session>>,
@@ -37,9 +39,10 @@ pub struct Talk<'a> {
 }
 
 impl<'a> Talk<'a> {
-    pub fn new(stage: &'a Stage<'a>, case: &'a Case, call: &'a Call) -> Self {
+    pub fn new(stage: &'a Stage<'a>, worker: &'a Worker, case: &'a Case, call: &'a Call) -> Self {
         Self {
             stage,
+            worker,
             case,
             call,
             session: None,
@@ -53,10 +56,14 @@ impl<'a> Talk<'a> {
     }
 
     /// Goes as far as it can. What stopped it is then its [fault](Self::fault).
-    pub async fn hold(&mut self, agent: Rc<dyn Agent>) {
-        if let Err(fault) = self.play(agent).await {
-            self.conversation.fault = Some(fault);
+    pub async fn hold(&mut self, job: Job) {
+        if let Err(fault) = self.play(job).await {
+            self.give_up(fault);
         }
+    }
+
+    pub fn give_up(&mut self, fault: Fault) {
+        self.conversation.fault = Some(fault);
     }
 
     pub fn fault(&self) -> Option<&Fault> {
@@ -70,17 +77,21 @@ impl<'a> Talk<'a> {
                 self.conversation.fault.get_or_insert(fault);
             }
         }
-        Observed::new(self.conversation, self.scripts)
+        let mut observed = Observed::new(self.conversation, self.scripts);
+        if !self.worker.is_plain() {
+            Box::pin(self.worker.end(&mut observed)).await;
+        }
+        observed
     }
 
-    async fn play(&mut self, agent: Rc<dyn Agent>) -> Result<(), Fault> {
+    async fn play(&mut self, job: Job) -> Result<(), Fault> {
         let (suite, case) = (self.stage.suite, self.case);
-        let opening = agent.open(&case.setup, self.call);
-        self.session = Some(
-            self.call
-                .within(suite.timeout + suite.agent.start_up_time(), opening)
-                .await?,
-        );
+        if !self.worker.is_plain() {
+            Box::pin(self.worker.begin(job, case)).await?;
+            self.call.restart(None);
+        }
+        let opening = self.worker.agent.clone().open(&case.setup, self.call);
+        self.session = Some(self.call.within(suite.timeout, opening).await?);
         match &case.dialogue {
             Dialogue::Scripted(steps) => self.follow(steps).await?,
             Dialogue::Simulated(user) => Box::pin(self.simulate(user)).await?,
@@ -134,10 +145,13 @@ impl<'a> Talk<'a> {
 
         let call = self.call;
         call.restart(turn.traceparent);
-        let outcome = call
+        let mut outcome = call
             .within(stage.suite.timeout, self.exchange(&mut turn, follow_up))
             .await;
         turn.duration_us = call.elapsed().as_micros() as u64;
+        if !self.worker.is_plain() {
+            outcome = Box::pin(self.worker.end_turn(&mut turn)).await.and(outcome);
+        }
         let index = self.conversation.turns.len();
         log(&turn, index + 1, outcome.as_ref().err());
         if let Err(fault) = outcome {

@@ -14,12 +14,14 @@ mod resume;
 mod sample;
 mod schedule;
 mod scripts;
+mod service;
 mod sheet;
 pub mod signals;
 mod simulate;
 mod spec;
 mod state;
 mod stop;
+mod worker;
 
 use std::sync::Arc;
 

@@ -1,12 +1,12 @@
 //! One sample: attempts at its conversation until one counts, and then its grade.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use tokio::sync::{Notify, Semaphore, SemaphorePermit};
+use tokio::sync::Notify;
 use tracing::Instrument;
 
 use super::conversation::{Stage, Talk};
@@ -15,7 +15,8 @@ use super::outage::Outage;
 use super::schedule::{Job, Policy};
 use super::sheet::Observed;
 use super::stop::{Cancelled, Stop, Stopper};
-use crate::agent::{Agent, Call, Model, ModelSettings, Pacer, Retries, Surroundings};
+use super::worker::{Lease, Pool, Worker};
+use crate::agent::{Call, Model, ModelSettings, Pacer, Retries, Surroundings};
 use crate::conversation::{Fault, FaultKind};
 use crate::store::Record;
 use crate::suite::{Case, Suite, TracePort};
@@ -24,18 +25,14 @@ use crate::trace::Receiver;
 /// A finished conversation has been paid for, so its spans are worth this wait even when the run is stopping.
 const SPAN_GRACE: Duration = Duration::from_secs(1);
 
-/// One of the suite's `concurrency`. A sample holds one while it talks to the agent.
-pub struct Slot<'a> {
-    _permit: Option<SemaphorePermit<'a>>,
-}
-
 pub struct Sampler<'a> {
     stage: Stage<'a>,
-    agent: Rc<dyn Agent>,
+    workers: Pool,
+    /// Some worker's agent has become ready, so the command that starts it is sound.
+    has_started: Cell<bool>,
     grader: &'a Grader<'a>,
     stopper: &'a Stopper,
     pacer: Option<Rc<Pacer>>,
-    slots: Semaphore,
     fail_fast: bool,
     looks_down: Notify,
 }
@@ -75,15 +72,17 @@ impl<'a> Sampler<'a> {
             folder: suite.folder.clone(),
             trace_receiver: receiver.as_ref().map(|receiver| receiver.address.clone()),
             withheld: models.flat_map(ModelSettings::credentials).collect(),
+            ..Surroundings::default()
         };
-        let agent = match stopper.guard(suite.agent.launch(surroundings)).await {
-            Ok(Ok(agent)) => agent,
+        let workers = Pool::new(suite, &surroundings).await?;
+        match stopper.guard(workers.start_shared_agent()).await {
+            Ok(Ok(())) => {}
             Ok(Err(fault)) => {
                 stopper.stop(Stop::Outage(fault));
                 return Ok(None);
             }
             Err(Cancelled) => return Ok(None),
-        };
+        }
         Ok(Some(Self {
             stage: Stage {
                 suite,
@@ -91,27 +90,25 @@ impl<'a> Sampler<'a> {
                 receiver,
                 outage: RefCell::new(Outage::new(suite.cases.len())),
             },
-            agent,
+            workers,
+            has_started: Cell::new(false),
             grader,
             stopper,
             pacer: suite.request_gap.map(|gap| Rc::new(Pacer::new(gap))),
-            slots: Semaphore::new(suite.concurrency),
             fail_fast: policy.fail_fast,
             looks_down: Notify::new(),
         }))
     }
 
     pub async fn shut_down(self) {
-        self.agent.shut_down().await;
+        self.workers.shut_down().await;
     }
 
-    pub async fn free_slot(&self) -> Slot<'_> {
-        Slot {
-            _permit: self.slots.acquire().await.ok(),
-        }
+    pub async fn free_slot(&self) -> Lease<'_> {
+        self.workers.lease().await
     }
 
-    /// How many samples may be under way. Those that back off, or wait for the judge or for spans, hold no slot.
+    /// How many samples may be under way. Those that back off, or wait for the judge or for spans, hold no worker.
     pub fn capacity(&self) -> usize {
         let waiting_for_spans = if self.stage.receiver.is_some() { 1024 } else { 0 };
         self.grader.capacity() + waiting_for_spans
@@ -128,43 +125,44 @@ impl<'a> Sampler<'a> {
         of_simulator.or_else(|| self.stage.outage.borrow().cause(tolerates))
     }
 
-    pub async fn sample<'s>(&'s self, job: Job, slot: Slot<'s>) -> Result<Record, Cancelled> {
+    pub async fn sample<'s>(&'s self, job: Job, lease: Lease<'s>) -> Result<Record, Cancelled> {
         let case = &self.stage.suite.cases[job.case];
         let span = tracing::info_span!("sample", case = case.id, sample = job.sample);
-        self.take(job, case, slot).instrument(span).await
+        self.take(job, lease).instrument(span).await
     }
 
-    async fn take<'s>(&'s self, job: Job, case: &Case, slot: Slot<'s>) -> Result<Record, Cancelled> {
-        let mut slot = Some(slot);
+    async fn take<'s>(&'s self, job: Job, lease: Lease<'s>) -> Result<Record, Cancelled> {
+        let mut worker = lease.worker();
+        let mut lease = Some(lease);
         let mut retries = Retries::default();
         let mut attempts = 0;
         let observed = loop {
             attempts += 1;
-            let Attempt { mut observed, pause } = self.attempt(case, &mut slot, &mut retries).await?;
+            let Attempt { mut observed, pause } = self.attempt(job, worker, &mut lease, &mut retries).await?;
             observed.attempts = attempts;
             let (Some(pause), Some(fault)) = (pause, &observed.conversation.fault) else {
                 break observed;
             };
             // An agent that says it is too busy should not be sent another sample in this one's place.
             if fault.kind != FaultKind::RateLimited {
-                slot = None;
+                lease = None;
             }
             if self.grader.fails_already(job, &observed).await? {
                 break observed;
             }
             tracing::info!(cause = %fault, pause_ms = pause.as_millis() as u64, "retrying");
             self.stopper.guard(tokio::time::sleep(pause)).await?;
-            if slot.is_none() {
-                slot = Some(self.stopper.guard(self.free_slot()).await?);
+            if lease.is_none() {
+                worker = lease.insert(self.stopper.guard(self.workers.lease()).await?).worker();
             }
         };
 
         // With --fail-fast, this grade may mean that the next sample is not needed.
         if !self.fail_fast {
-            slot = None;
+            lease = None;
         }
         let checked = self.grader.apply_checks(job, observed).await?;
-        drop(slot);
+        drop(lease);
         let record = self.grader.ask_judge(job, checked).await?;
         tracing::info!(status = ?record.row.status, duration_ms = record.row.duration_ms, attempts, "sample ended");
         Ok(record)
@@ -174,23 +172,46 @@ impl<'a> Sampler<'a> {
     /// The session is closed however the attempt ends.
     async fn attempt(
         &self,
-        case: &Case,
-        slot: &mut Option<Slot<'_>>,
+        job: Job,
+        worker: &Worker,
+        lease: &mut Option<Lease<'_>>,
         retries: &mut Retries,
     ) -> Result<Attempt, Cancelled> {
+        let case = &self.stage.suite.cases[job.case];
         let call = Rc::new(Call::new(self.pacer.clone()));
         self.stage.outage.borrow_mut().begin(&call);
-        let mut talk = Talk::new(&self.stage, case, &call);
-        let held = self.stopper.guard(talk.hold(self.agent.clone())).await;
+        let mut talk = Talk::new(&self.stage, worker, case, &call);
+        let mut outcome = self
+            .stopper
+            .guard(self.converse(job, worker, &mut talk))
+            .await
+            .flatten();
 
         let pause = talk.fault().and_then(|fault| retries.pause_after(fault));
         self.note_ending(&call, case, talk.fault(), pause);
-        let outcome = match held {
-            Ok(()) => self.wait_for_spans(&mut talk, slot).await,
-            Err(cancelled) => Err(cancelled),
-        };
+        if outcome.is_ok() && self.stage.receiver.is_some() {
+            // A worker's own process must stay as it is until its spans are out.
+            let is_throttled = talk.fault().is_some_and(|fault| fault.kind == FaultKind::RateLimited);
+            if worker.is_plain() && !is_throttled {
+                *lease = None;
+            }
+            outcome = self.stopper.guard_with_grace(SPAN_GRACE, talk.collect_spans()).await;
+        }
         let observed = talk.close().await;
         outcome.map(|()| Attempt { observed, pause })
+    }
+
+    /// An agent that has never come up stops the run at once, since each try may take a minute.
+    async fn converse(&self, job: Job, worker: &Worker, talk: &mut Talk<'_>) -> Result<(), Cancelled> {
+        match worker.warm_up().await {
+            Ok(()) => {
+                self.has_started.set(true);
+                talk.hold(job).await;
+            }
+            Err(fault) if self.has_started.get() => talk.give_up(fault),
+            Err(fault) => return Err(self.stopper.cancel(Stop::Outage(fault))),
+        }
+        Ok(())
     }
 
     fn note_ending(&self, call: &Rc<Call>, case: &Case, fault: Option<&Fault>, pause: Option<Duration>) {
@@ -202,36 +223,24 @@ impl<'a> Sampler<'a> {
             self.looks_down.notify_one();
         }
     }
-
-    async fn wait_for_spans(&self, talk: &mut Talk<'_>, slot: &mut Option<Slot<'_>>) -> Result<(), Cancelled> {
-        if self.stage.receiver.is_none() {
-            return Ok(());
-        }
-        // A process of the sample's own stays alive until its spans are out, and counts toward the concurrency.
-        let is_throttled = talk.fault().is_some_and(|fault| fault.kind == FaultKind::RateLimited);
-        if !is_throttled && !self.stage.suite.agent.runs_per_sample() {
-            *slot = None;
-        }
-        self.stopper.guard_with_grace(SPAN_GRACE, talk.collect_spans()).await
-    }
 }
 
-/// Makes sure that every slot can have its sockets and pipes.
+/// Makes sure that every worker can have its sockets and pipes.
 fn ensure_open_files(suite: &Suite) -> Result<()> {
     const PER_PROCESS: u64 = 6;
     const PER_CONNECTION: u64 = 2;
-    let mut per_slot = if suite.agent.runs_per_sample() {
+    let mut per_worker = if suite.agent.lifetime().is_own() {
         PER_PROCESS
     } else {
         PER_CONNECTION
     };
     if suite.judge.is_some() {
-        per_slot += 1;
+        per_worker += 1;
     }
     if suite.cases.iter().any(super::scripts::has_any) {
-        per_slot += PER_PROCESS;
+        per_worker += PER_PROCESS;
     }
-    let needed = suite.concurrency as u64 * per_slot + 32;
+    let needed = suite.concurrency as u64 * per_worker + 32;
     let allowed = rlimit::increase_nofile_limit(needed.max(1024) * 2).unwrap_or(u64::MAX);
     ensure!(
         allowed >= needed,

@@ -28,3 +28,4 @@ mod scores;
 mod spans;
 mod telemetry;
 mod transport;
+mod workers;

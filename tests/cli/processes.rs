@@ -27,7 +27,7 @@ pub fn signal(name: &str, pid: u32) {
     );
 }
 
-fn assert_all_ended(project: &Project) {
+pub fn assert_all_ended(project: &Project) {
     let is_running =
         |pid: &str| std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "));
     let pids = project.read("evals/pids");

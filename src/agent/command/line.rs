@@ -11,6 +11,7 @@ const NO_CALLS: &str = "report `tool_calls` in each of the program's replies, ev
 
 #[derive(Deserialize)]
 struct Line {
+    session_id: Option<Value>,
     answer: Option<String>,
     /// Each entry is a call, or a list of parallel ones.
     tool_calls: Option<Vec<Value>>,
@@ -44,18 +45,33 @@ pub fn is_reply(output: &[u8]) -> bool {
 }
 
 /// Reads a conversation's lines, and remembers the calls that wait for approval.
-#[derive(Default)]
 pub struct Reader {
+    /// Set for a program that serves other sessions too. A line that names a session must name this one.
+    session_id: Option<String>,
     held: Vec<ToolCall>,
 }
 
 impl Reader {
+    pub fn new(session_id: Option<String>) -> Self {
+        Self {
+            session_id,
+            held: Vec::new(),
+        }
+    }
+
     pub fn awaits_approval(&self) -> bool {
         !self.held.is_empty()
     }
 
     pub fn read(&mut self, output: &[u8], input: &Input, turn: &mut Turn) -> Result<(), Fault> {
         let line: Line = parse(output, "one JSON line with an `answer`")?;
+        if let (Some(ours), Some(named)) = (&self.session_id, &line.session_id)
+            && named != ours
+        {
+            return Err(Fault::unreadable(
+                "the reply has the `session_id` of another conversation",
+            ));
+        }
         turn.usage.count(line.usage.unwrap_or_default().with_total());
         let known = Known {
             usage: line.usage.is_some(),

@@ -1,33 +1,48 @@
-//! A program in any language: one process per sample, one JSON line each way per turn.
+//! A program in any language: one JSON line each way per turn. It serves one sample, or with `reuse` one after another.
 
+mod child;
 mod line;
 
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::ops::Not;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{ChildStdin, ChildStdout};
+use serde_json::json;
+use tokio::time::{sleep, timeout};
 
-use line::{Reader, is_reply};
+use child::Child;
+use line::Reader;
 
-use super::process::Process;
-use super::reply::{MAX_REPLY_BYTES, too_long};
+use super::process::{Process, START_TIMEOUT};
 use super::{Agent, Call, Instance, Protocol, Session, Setup, Surroundings, new_id};
 use crate::conversation::{Fault, FaultKind, Input, Turn};
-use crate::setting::Argv;
+use crate::setting::{Argv, Period};
+
+/// How long a reused program may stay busy after its last reply, before it is replaced.
+const AFTERWORK: Duration = Duration::from_secs(5);
+/// How long a new program is watched for a second reply, so that one that always prints two never passes.
+const PROBATION: Duration = Duration::from_millis(50);
 
 /// A program that reads one JSON line per turn and prints one.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     command: Argv,
+    /// Start the program once for each worker. It prints `{"ready": true}`, and then serves one conversation after
+    /// another; a new `session_id` begins one.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub reuse: bool,
+    /// With `reuse`, how long the program may take to become ready. The default is 1m.
+    #[serde(skip_serializing)]
+    #[schemars(!skip_serializing)]
+    start_timeout: Option<Period>,
 }
 
 impl Protocol for Settings {
@@ -41,56 +56,127 @@ impl Protocol for Settings {
 
     fn connect(&self, instance: &Instance) -> Result<Rc<dyn Agent>> {
         instance.without_endpoint()?;
+        ensure!(
+            self.reuse || self.start_timeout.is_none(),
+            "`start_timeout` needs `reuse: true`"
+        );
         Ok(Rc::new(Program {
-            argv: self.command.clone(),
+            settings: self.clone(),
             env: instance.connection.env.clone(),
             surroundings: instance.surroundings.clone(),
+            idle: RefCell::default(),
+            is_new: Cell::default(),
         }))
     }
 }
 
 struct Program {
-    argv: Argv,
+    settings: Settings,
     env: BTreeMap<String, String>,
     surroundings: Surroundings,
+    /// With `reuse`, the process between two conversations.
+    idle: RefCell<Option<Child>>,
+    /// That process has not finished a conversation yet.
+    is_new: Cell<bool>,
+}
+
+impl Program {
+    fn spawn(&self) -> Result<Child, Fault> {
+        let argv = &self.settings.command;
+        Child::of(Process::agent(argv, None, &self.env, &self.surroundings)?)
+    }
 }
 
 #[async_trait(?Send)]
 impl Agent for Program {
+    async fn start(&self) -> Result<(), Fault> {
+        if !self.settings.reuse {
+            return Ok(());
+        }
+        if let Some(mut child) = self.idle.take() {
+            let is_listening = timeout(AFTERWORK, child.wait_until_listening()).await.is_ok();
+            if is_listening && !child.has_exited() && !child.has_said_more().await {
+                self.idle.replace(Some(child));
+                return Ok(());
+            }
+            tracing::info!(worker = self.surroundings.worker, "replacing the agent's program");
+        }
+        let mut child = self.spawn()?;
+        let limit = self.settings.start_timeout.unwrap_or(START_TIMEOUT);
+        child.wait_until_ready(limit).await?;
+        self.idle.replace(Some(child));
+        self.is_new.set(true);
+        Ok(())
+    }
+
     async fn open(self: Rc<Self>, setup: &Arc<Setup>, _: &Call) -> Result<Box<dyn Session>, Fault> {
-        let mut process = Process::agent(&self.argv, None, &self.env, &self.surroundings)?;
-        let (stdin, stdout) = process.pipes()?;
+        let child = match self.idle.take() {
+            Some(child) => child,
+            None => self.spawn()?,
+        };
+        let id = new_id();
         Ok(Box::new(Running {
-            id: new_id(),
+            reader: Reader::new(self.settings.reuse.then(|| id.clone())),
+            id,
             setup: setup.clone(),
-            stdin: Some(stdin),
-            stdout: BufReader::new(stdout),
-            process,
-            reader: Reader::default(),
+            program: self,
+            child: Some(child),
+            progress: Progress::NotAsked,
         }))
+    }
+
+    async fn shut_down(&self) {
+        if let Some(child) = self.idle.take() {
+            let _ = child.finish().await;
+        }
     }
 }
 
 struct Running {
     id: String,
     setup: Arc<Setup>,
-    stdin: Option<ChildStdin>,
-    stdout: BufReader<ChildStdout>,
-    process: Process,
+    program: Rc<Program>,
+    /// `None` once the session has closed.
+    child: Option<Child>,
     reader: Reader,
+    progress: Progress,
+}
+
+#[derive(PartialEq)]
+enum Progress {
+    NotAsked,
+    /// The program may still be at work on a turn.
+    Asked,
+    Replied,
 }
 
 #[async_trait(?Send)]
 impl Session for Running {
     async fn send(&mut self, input: &Input, turn: &mut Turn, call: &Call) -> Result<(), Fault> {
+        let Some(child) = &mut self.child else {
+            return Err(Fault::ungradable("the session has closed"));
+        };
         let mut request = json!({"session_id": self.id, "state": self.setup.state, "traceparent": call.traceparent()});
         match input {
             Input::User(text) => request["message"] = text.as_str().into(),
             Input::Approve(approved) => request["approve"] = (*approved).into(),
         }
         call.pace().await;
-        let reply = self.exchange(format!("{request}\n").as_bytes()).await?;
-        self.reader.read(&reply, input, turn)
+        let before = std::mem::replace(&mut self.progress, Progress::Asked);
+        if self.program.settings.reuse && before == Progress::Replied {
+            child.wait_until_listening().await;
+            if child.has_said_more().await {
+                return Err(Fault::unreadable(
+                    "the program printed more than one line for a turn; logs belong on standard error",
+                ));
+            }
+        }
+        let reply = child.ask(format!("{request}\n").as_bytes()).await?;
+        let outcome = self.reader.read(&reply, input, turn);
+        if !matches!(&outcome, Err(fault) if fault.kind == FaultKind::Unreadable) {
+            self.progress = Progress::Replied;
+        }
+        outcome
     }
 
     fn awaits_approval(&self) -> bool {
@@ -101,54 +187,21 @@ impl Session for Running {
         Some(&self.id)
     }
 
-    /// The end of its input is the program's cue to flush and exit.
     async fn close(&mut self) -> Result<(), Fault> {
-        self.stdin = None;
-        let mut rest = Vec::new();
-        let mut output = (&mut self.stdout).take(MAX_REPLY_BYTES as u64);
-        let ending = async { tokio::join!(output.read_to_end(&mut rest), self.process.exit()) };
-        let _ = tokio::time::timeout(Duration::from_secs(1), ending).await;
-        // With a reply to spare, some turn was graded on a line that was not its own, or not its last.
-        match rest.split(|byte| *byte == b'\n').find(|line| is_reply(line)) {
-            Some(spare) => Err(Fault::unreadable("the program printed more than one reply for a turn")
-                .with_detail(String::from_utf8_lossy(spare))),
-            None => Ok(()),
-        }
-    }
-}
-
-impl Running {
-    async fn exchange(&mut self, request: &[u8]) -> Result<Vec<u8>, Fault> {
-        let mut reply = Vec::new();
-        let mut output = (&mut self.stdout).take(MAX_REPLY_BYTES as u64);
-        let write = async {
-            // A program that has exited refuses the write; the read below reports that.
-            if let Some(stdin) = &mut self.stdin {
-                let _ = stdin.write_all(request).await;
-            }
-            std::future::pending::<()>().await;
+        let Some(mut child) = self.child.take() else {
+            return Ok(());
         };
-        // A child of the program may hold its output open after the program itself has gone.
-        let exit = async {
-            self.process.exit().await;
-            tokio::time::sleep(Duration::from_millis(200)).await;
-        };
-        let read = async {
-            while let Ok(1..) = output.read_until(b'\n', &mut reply).await {
-                if !reply.trim_ascii().is_empty() {
-                    break;
-                }
-                reply.clear();
-            }
-        };
-        tokio::select! { biased; () = write => {}, () = read => {}, () = exit => {} }
-        if output.limit() == 0 {
-            return Err(too_long());
+        let program = &self.program;
+        if !program.settings.reuse || self.progress == Progress::Asked {
+            return child.finish().await;
         }
-        if reply.ends_with(b"\n") || serde_json::from_slice::<Value>(&reply).is_ok() {
-            return Ok(reply);
+        if program.is_new.take() {
+            sleep(PROBATION).await;
         }
-        let what = "the agent's program ended without a reply";
-        Err(self.process.post_mortem(FaultKind::Agent, what).await)
+        if child.has_said_more().await {
+            return child.finish().await;
+        }
+        program.idle.replace(Some(child));
+        Ok(())
     }
 }

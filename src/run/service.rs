@@ -1,0 +1,38 @@
+//! What the harness serves to one worker's agent. Since no other agent has its address, all that it sees belongs to
+//! that worker's sample.
+
+use anyhow::Result;
+use async_trait::async_trait;
+
+use super::schedule::Job;
+use super::sheet::Observed;
+use crate::agent::Surroundings;
+use crate::conversation::{Fault, Turn};
+use crate::suite::{Case, Suite};
+
+#[async_trait(?Send)]
+pub trait Service {
+    /// Adds the variables and placeholders that lead the agent here.
+    fn point(&self, surroundings: &mut Surroundings);
+
+    /// An attempt begins. What was seen before it belongs to no sample.
+    async fn begin(&self, job: Job, case: &Case) -> Result<(), Fault>;
+
+    /// Merges what was seen into `turn`, which may be a broken one. A fault takes the place of the agent's own.
+    async fn end_turn(&self, turn: &mut Turn) -> Result<(), Fault>;
+
+    /// The attempt is over, perhaps before it began. A fault counts only if the conversation has none.
+    async fn end(&self, observed: &mut Observed) -> Result<(), Fault>;
+
+    async fn shut_down(&self) {}
+}
+
+/// Whether [`start`] gives any service.
+pub fn is_any(_suite: &Suite) -> bool {
+    false
+}
+
+/// The services of one worker. An error is a setting that cannot work here.
+pub async fn start(_suite: &Suite) -> Result<Vec<Box<dyn Service>>> {
+    Ok(Vec::new())
+}
