@@ -8,7 +8,7 @@ use super::{Exit, command_line, export, fail, print, report};
 use crate::privacy::{self, Content};
 use crate::report::findings::Findings;
 use crate::report::text::{fact, line, printable};
-use crate::report::{comparison, terminal};
+use crate::report::{comparison, problems, terminal};
 use crate::results::{Execution, Results, Shard, Verdict};
 use crate::run::{Destination, Ended, Stop};
 use crate::store;
@@ -149,10 +149,8 @@ fn next_steps(out: &mut String, run: &Results, output: &Path, context: &Context)
         report.extend(["--format", "html"]);
         fact(out, "Report", &command_line(report));
     }
-    let has_more_to_take = run.completed_at.is_none() || summary.missing + summary.errors > 0;
     if let Some(resume) = &context.resume
-        && run.verdict == Verdict::Incomplete
-        && has_more_to_take
+        && problems::needs_resuming(run)
     {
         fact(out, "Resume", &command_line(resume.iter().map(String::as_str)));
     }

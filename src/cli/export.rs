@@ -1,9 +1,7 @@
 use anyhow::{Result, ensure};
-use console::style;
 
 use super::{Exit, command_line};
-use crate::report::progress::note;
-use crate::report::text::printable;
+use crate::report::progress::{note, warn};
 use crate::results::{Results, counted};
 use crate::run::signals::{Interrupted, block_on};
 use crate::store::{self, Recording};
@@ -28,7 +26,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let name = store::given_or_latest(args.run.as_deref())?;
     let run = store::open_latest(&name)?;
     ensure!(
-        run.selection.shard.is_none(),
+        run.plan.selection.shard.is_none(),
         "`{name}` is one shard of a run; `merge` exports the whole"
     );
     ensure!(
@@ -57,19 +55,25 @@ impl AfterRun {
 
 /// `name` is what the `export` command knows the run by.
 fn send(settings: &Settings, run: &Results, name: &str) -> Exit {
-    let (exit, problem) = match block_on(async |signals| signals.guard(send_each(settings, run)).await) {
-        Ok(Ok(Ok(true))) => return Exit::Success,
-        Ok(Ok(Ok(false))) => (Exit::Incomplete, None),
-        Ok(Err(Interrupted(number))) => (Exit::Signal(number), Some("the export was interrupted".into())),
-        Ok(Ok(Err(error))) | Err(error) => (Exit::Incomplete, Some(format!("cannot export: {error:#}"))),
-    };
-    problem.as_deref().into_iter().for_each(warn);
-    note(&format!("To try again: {}", command_line(["export", name])));
+    let export = block_on(async |signals| match signals.guard(send_each(settings, run)).await {
+        Ok(outcome) => outcome,
+        Err(Interrupted(number)) => {
+            warn("the export was interrupted");
+            Ok(Exit::Signal(number))
+        }
+    });
+    let exit = export.flatten().unwrap_or_else(|error| {
+        warn(&format!("cannot export: {error:#}"));
+        Exit::Incomplete
+    });
+    if !matches!(exit, Exit::Success) {
+        note(&format!("To try again: {}", command_line(["export", name])));
+    }
     exit
 }
 
-/// Whether everything arrived. One signal's failure does not keep the other from going out.
-async fn send_each(settings: &Settings, run: &Results) -> Result<bool> {
+/// One signal's failure does not keep the other from going out.
+async fn send_each(settings: &Settings, run: &Results) -> Result<Exit> {
     let mut recording = if settings.wants_content {
         Recording::of(run)?
     } else {
@@ -81,13 +85,15 @@ async fn send_each(settings: &Settings, run: &Results) -> Result<bool> {
             run.run_id
         ));
     }
-    let mut is_whole = true;
+    let mut exit = Exit::Success;
     for destination in &settings.destinations {
         let delivery = destination.export(run, recording.as_mut()).await;
-        is_whole &= delivery.failure.is_none();
+        if delivery.failure.is_some() {
+            exit = Exit::Incomplete;
+        }
         tell(run, destination, delivery);
     }
-    Ok(is_whole)
+    Ok(exit)
 }
 
 fn tell(run: &Results, destination: &Destination, delivery: Delivery) {
@@ -101,12 +107,4 @@ fn tell(run: &Results, destination: &Destination, delivery: Delivery) {
         None if signal == Signal::Traces => note(&format!("Exported {sent} to {place}, trace {}", trace_id(run))),
         None => note(&format!("Exported {sent} to {place}")),
     }
-}
-
-fn warn(problem: &str) {
-    note(&format!(
-        "{} {}",
-        style("warning:").for_stderr().yellow().bold(),
-        printable(problem)
-    ));
 }

@@ -6,9 +6,9 @@ use anyhow::{Result, ensure};
 use super::{Exit, command_line, print};
 use crate::privacy::Content;
 use crate::report::github::Actions;
-use crate::report::html::Page;
+use crate::report::html::{Page, Side};
 use crate::report::problems::Explainer;
-use crate::report::progress::note;
+use crate::report::progress::warn;
 use crate::report::text::printable;
 use crate::report::{junit, markdown};
 use crate::results::compare::Comparison;
@@ -50,8 +50,10 @@ enum Format {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let (content, output) = (Content::for_export()?, args.output.as_deref());
-    output.into_iter().try_for_each(store::ensure_outside_archive)?;
+    let content = Content::for_export()?;
+    if let Some(output) = &args.output {
+        store::ensure_outside_archive(output)?;
+    }
     let mut run = store::open_latest(&store::given_or_latest(args.run.as_deref())?)?;
     let baseline = args.baseline.as_deref().map(store::open_finished).transpose()?;
     if let Some(baseline) = &baseline {
@@ -63,10 +65,11 @@ pub fn run(args: Args) -> Result<Exit> {
         Format::Markdown => markdown::render(&run, &mut Explainer::new(&run, content)?, markdown::COMMENT_BYTES)?,
         Format::Junit => junit::render(&run, &mut Explainer::new(&run, content)?)?,
     };
-    match output {
-        Some(output) => save(output, &text).map(|()| Exit::Success),
-        None => print(text),
-    }
+    let Some(output) = &args.output else {
+        return print(text);
+    };
+    save(output, &text)?;
+    Ok(Exit::Success)
 }
 
 /// Gives `run` the verdict of its gate and of this comparison, in place of any earlier one.
@@ -97,21 +100,18 @@ fn compare(mut run: Results, baseline: &Results) -> Result<Results> {
 /// The baseline that `run` was compared with, if that very run is still kept.
 fn own_baseline(run: &Results) -> Option<Results> {
     let name = &run.comparison.as_ref()?.baseline;
-    store::read_results(&store::archive_path(&name.run_id))
-        .ok()
-        .filter(|kept| kept.execution_id == name.execution_id)
+    let kept = store::read_results(&store::archive_path(&name.run_id)).ok()?;
+    (kept.execution_id == name.execution_id).then_some(kept)
 }
 
 fn html(args: &Args, run: &Results, baseline: Option<&Results>) -> Result<Exit> {
-    args.output
-        .iter()
-        .try_for_each(|output| ensure_outside_results(output, run))?;
-    let baseline_name = args.baseline.as_deref().or(baseline.map(|baseline| &*baseline.run_id));
-    let show = [Some(args.run.as_deref().unwrap_or(run.run_id.short())), baseline_name]
-        .map(|name| command_line(["show"].into_iter().chain(name)));
-    let page = Page::new(run, baseline, show)?;
+    let page = page(args, run, baseline)?;
     let path = match &args.output {
-        Some(output) => store::write_output(output, |out| page.write(out)).map(|()| output.clone())?,
+        Some(output) => {
+            ensure_outside_results(output, run)?;
+            store::write_output(output, |out| page.write(out))?;
+            output.clone()
+        }
         None => store::write_private(run, "report.html", |out| page.write(out))?,
     };
     if path == Path::new("/dev/stdout") {
@@ -120,12 +120,27 @@ fn html(args: &Args, run: &Results, baseline: Option<&Results>) -> Result<Exit> 
     print(format!("{}\n", printable(&path.to_string_lossy())))
 }
 
+fn page<'a>(args: &Args, run: &'a Results, baseline: Option<&'a Results>) -> Result<Page<'a>> {
+    let side = |run: &'a Results, name: &str| Side::new(run, command_line(["show", name]));
+    let mut resume = run.resume_arguments();
+    let mut baseline_side = None;
+    if let Some(baseline) = baseline {
+        let name = args.baseline.as_deref().unwrap_or(baseline.run_id.short());
+        baseline_side = Some(side(baseline, name)?);
+        resume.extend(["--baseline".into(), name.into()]);
+    }
+    let resume = command_line(resume.iter().map(String::as_str));
+    let name = args.run.as_deref().unwrap_or(run.run_id.short());
+    Ok(Page::new(side(run, name)?, baseline_side, resume))
+}
+
 /// People commit and upload that folder, trusting that it holds no conversation.
 fn ensure_outside_results(output: &Path, run: &Results) -> Result<()> {
     let results = store::default_output(&run.run_id, None).with_file_name("");
-    let (output, folder) = (std::path::absolute(output)?, store::real_path(&results)?);
+    let output = std::path::absolute(output)?;
+    let folder = store::real_path(output.parent().unwrap_or(&output))?;
     ensure!(
-        !store::real_path(output.parent().unwrap_or(&output))?.starts_with(folder),
+        !folder.starts_with(store::real_path(&results)?),
         "the HTML report holds conversations, which are kept out of {}; choose another --output",
         results.display()
     );
@@ -146,10 +161,9 @@ pub struct AfterRun {
 impl AfterRun {
     /// Reads the settings before any agent is called.
     pub fn new(junit: Option<PathBuf>) -> Result<Self> {
-        junit
-            .as_deref()
-            .into_iter()
-            .try_for_each(store::ensure_outside_archive)?;
+        if let Some(path) = &junit {
+            store::ensure_outside_archive(path)?;
+        }
         Ok(Self {
             junit,
             actions: Actions::from_env(),
@@ -167,12 +181,11 @@ impl AfterRun {
         }
         if let Some(actions) = &self.actions {
             // Nobody asked for these two by name, so trouble with them leaves the verdict alone.
-            let annotated = actions.annotations(run, &mut explainer).and_then(print).map(drop);
-            for error in [annotated, actions.summarize(run, &mut explainer)]
-                .into_iter()
-                .filter_map(Result::err)
-            {
-                note(&format!("warning: {}", printable(&format!("{error:#}"))));
+            if let Err(error) = actions.annotations(run, &mut explainer).and_then(print) {
+                warn(&format!("{error:#}"));
+            }
+            if let Err(error) = actions.summarize(run, &mut explainer) {
+                warn(&format!("{error:#}"));
             }
         }
         Ok(())

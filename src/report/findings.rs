@@ -29,7 +29,21 @@ pub struct Findings {
     pub faults: BTreeMap<String, BTreeSet<String>>,
     /// How many samples had a failure that began at each place.
     root_causes: BTreeMap<String, usize>,
-    durations: BTreeMap<(SpanKind, String), Vec<Duration>>,
+    hops: BTreeMap<(SpanKind, String), Hop>,
+}
+
+/// The calls of one model or tool.
+#[derive(Default)]
+struct Hop {
+    durations: Vec<Duration>,
+    slowest: SlowestCall,
+}
+
+#[derive(Default)]
+pub struct SlowestCall {
+    pub case: String,
+    pub sample: u32,
+    took: Duration,
 }
 
 /// The failed sample of a case that has the lowest number.
@@ -49,6 +63,7 @@ pub struct Timing<'a> {
     pub calls: usize,
     pub p50: Duration,
     pub p95: Duration,
+    pub slowest: &'a SlowestCall,
 }
 
 impl Findings {
@@ -89,22 +104,32 @@ impl Findings {
 
     fn add_spans(&mut self, record: &Record) {
         let mut causes = BTreeSet::new();
-        for turn in record.conversation.all_turns() {
-            if turn.spans.is_empty() {
-                continue;
-            }
-            let tree = Tree::new(&turn.spans);
-            causes.extend(tree.root_causes().into_iter().map(name_of));
+        for tree in trees(record) {
+            causes.extend(root_causes_in(&tree));
             for span in tree.runs_of(&[SpanKind::Model, SpanKind::Tool]) {
-                let key = (span.kind, name_of(span));
-                if self.durations.len() < MOST_NAMES || self.durations.contains_key(&key) {
-                    self.durations.entry(key).or_default().push(span.duration());
-                }
+                self.add_call(span, &record.row);
             }
         }
         for cause in causes {
             *self.root_causes.entry(cause).or_default() += 1;
         }
+    }
+
+    fn add_call(&mut self, span: &Span, row: &Row) {
+        let key = (span.kind, name_of(span));
+        if self.hops.len() >= MOST_NAMES && !self.hops.contains_key(&key) {
+            return;
+        }
+        let hop = self.hops.entry(key).or_default();
+        let took = span.duration();
+        if hop.durations.is_empty() || took > hop.slowest.took {
+            hop.slowest = SlowestCall {
+                case: row.id.clone(),
+                sample: row.sample,
+                took,
+            };
+        }
+        hop.durations.push(took);
     }
 
     /// Expected beside actual, for the first failed sample of one of the first few failed cases.
@@ -131,8 +156,8 @@ impl Findings {
     /// The slowest few models and tools.
     pub fn slowest(&self) -> Vec<Timing<'_>> {
         let mut timings = Vec::new();
-        for ((kind, name), durations) in &self.durations {
-            let mut sorted = durations.clone();
+        for ((kind, name), hop) in &self.hops {
+            let mut sorted = hop.durations.clone();
             sorted.sort_unstable();
             timings.push(Timing {
                 kind: *kind,
@@ -140,12 +165,27 @@ impl Findings {
                 calls: sorted.len(),
                 p50: percentile(&sorted, 0.5).unwrap_or_default(),
                 p95: percentile(&sorted, 0.95).unwrap_or_default(),
+                slowest: &hop.slowest,
             });
         }
         timings.sort_by_key(|timing| Reverse(timing.p95));
         timings.truncate(LISTED_TIMINGS);
         timings
     }
+}
+
+/// Where the failures in a sample's spans began, by the names that the summary counts.
+pub fn root_causes_of(record: &Record) -> BTreeSet<String> {
+    trees(record).flat_map(|tree| root_causes_in(&tree)).collect()
+}
+
+fn root_causes_in(tree: &Tree) -> Vec<String> {
+    tree.root_causes().into_iter().map(name_of).collect()
+}
+
+fn trees(record: &Record) -> impl Iterator<Item = Tree<'_>> {
+    let traced = record.conversation.all_turns().filter(|turn| !turn.spans.is_empty());
+    traced.map(|turn| Tree::new(&turn.spans))
 }
 
 /// A span's name may hold conversation text, and the summary goes into CI logs.

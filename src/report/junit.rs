@@ -10,7 +10,7 @@ use super::text::printable;
 use crate::results::{Results, Row, Status, Verdict, counted};
 
 pub fn render(run: &Results, explainer: &mut Explainer) -> Result<String> {
-    let mut suite = TestSuite::new(one_line(&run.evalset.id));
+    let mut suite = TestSuite::new(one_line(&run.plan.evalset.id));
     suite.add_properties(properties(run));
     suite.add_test_cases(gate(run));
     for row in &run.cases {
@@ -34,10 +34,10 @@ fn properties(run: &Results) -> Vec<Property> {
         Property::new("run_id", run.run_id.to_string()),
         Property::new("execution_id", run.execution_id.to_string()),
     ];
-    if let Some(model) = &run.model.name {
+    if let Some(model) = &run.plan.model.name {
         properties.push(Property::new("model", one_line(model)));
     }
-    if let Some(revision) = &run.source.revision {
+    if let Some(revision) = &run.plan.source.revision {
         properties.push(Property::new("revision", one_line(revision)));
     }
     properties
@@ -87,7 +87,7 @@ fn sample(run: &Results, row: &Row, explainer: &mut Explainer) -> Result<TestCas
         status.set_description(legal(&explainer.sample(row)?));
     }
 
-    let name = if run.repeat > 1 {
+    let name = if run.plan.repeat > 1 {
         format!("{} (sample {})", row.id, row.sample)
     } else {
         row.id.clone()
@@ -103,7 +103,7 @@ fn sample(run: &Results, row: &Row, explainer: &mut Explainer) -> Result<TestCas
 
 fn test(run: &Results, class: &str, name: &str, status: TestCaseStatus) -> TestCase {
     let mut test = TestCase::new(one_line(name), status);
-    test.set_classname(one_line(&format!("{}.{class}", run.evalset.id)));
+    test.set_classname(one_line(&format!("{}.{class}", run.plan.evalset.id)));
     test
 }
 

@@ -60,6 +60,17 @@ pub fn reasons(run: &Results) -> Vec<String> {
     reasons
 }
 
+/// Whether `--resume` could give the run a verdict.
+pub fn needs_resuming(run: &Results) -> bool {
+    let has_more_to_take = run.completed_at.is_none() || run.summary.missing + run.summary.errors > 0;
+    run.verdict == Verdict::Incomplete && has_more_to_take
+}
+
+/// `scenarios/refund.yaml:12`
+pub fn place(failure: &Failure) -> String {
+    format!("{}:{}", printable(&failure.file), failure.line)
+}
+
 /// What happened to a case since the baseline, if there is a word for it.
 pub fn change(run: &Results, id: &str) -> &'static str {
     let Some(compared) = &run.comparison else { return "" };

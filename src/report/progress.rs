@@ -141,3 +141,8 @@ impl Drop for Meter {
 pub fn note(line: &str) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
+
+pub fn warn(problem: &str) {
+    let label = console::style("warning:").for_stderr().yellow().bold();
+    note(&format!("{label} {}", printable(problem)));
+}

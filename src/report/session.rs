@@ -14,39 +14,52 @@ use crate::store::Record;
 use crate::trace::Tree;
 
 /// One thing that happened in a turn.
-pub struct Step {
+pub struct Step<'a> {
     pub label: &'static str,
+    /// The agent that spoke, if it is known.
+    pub author: Option<&'a str>,
     /// Not yet masked.
     pub text: String,
 }
 
-pub fn timeline(turn: &Turn) -> Vec<Step> {
-    let mut steps = Vec::new();
-    let mut add = |label: &'static str, text: String| steps.push(Step { label, text });
-    add("user", turn.input.shown().to_owned());
+impl<'a> Step<'a> {
+    fn new(label: &'static str, text: impl ToString) -> Self {
+        Self {
+            label,
+            author: None,
+            text: text.to_string(),
+        }
+    }
+
+    fn spoken(label: &'static str, speech: &'a Speech) -> Self {
+        Self {
+            author: speech.author.as_deref(),
+            ..Self::new(label, &speech.text)
+        }
+    }
+}
+
+pub fn timeline(turn: &Turn) -> Vec<Step<'_>> {
+    let mut steps = vec![Step::new("user", turn.input.shown())];
     for event in &turn.events {
         match event {
-            Event::User(text) => add("user", text.clone()),
-            Event::Thought(speech) => add("thought", spoken(speech)),
-            Event::Remark(speech) => add("remark", spoken(speech)),
-            Event::Answer(speech) => add("answer", spoken(speech)),
+            Event::User(text) => steps.push(Step::new("user", text)),
+            Event::Thought(speech) => steps.push(Step::spoken("thought", speech)),
+            Event::Remark(speech) => steps.push(Step::spoken("remark", speech)),
+            Event::Answer(speech) => steps.push(Step::spoken("answer", speech)),
             Event::Call(call) | Event::Resumed(call) => {
-                add(call_label(call), call.to_string());
+                steps.push(Step::new(call_label(call), call));
                 if let Some(result) = &call.result {
-                    add("result", result.to_string());
+                    steps.push(Step::new("result", result));
                 }
             }
-            Event::Handoff { from, to } => add("hand-off", format!("{} → {to}", from.as_deref().unwrap_or("?"))),
+            Event::Handoff { from, to } => {
+                let from = from.as_deref().unwrap_or("?");
+                steps.push(Step::new("hand-off", format!("{from} → {to}")));
+            }
         }
     }
     steps
-}
-
-fn spoken(speech: &Speech) -> String {
-    match &speech.author {
-        Some(author) => format!("[{author}] {}", speech.text),
-        None => speech.text.clone(),
-    }
 }
 
 fn call_label(call: &ToolCall) -> &'static str {
@@ -87,7 +100,8 @@ pub fn render(out: &mut String, row: &Row, record: Option<&Record>) {
         let title = format!("Turn {number}{DOT}{}", turn_costs(turn));
         line!(out, "\n{}", style(title).underlined());
         for step in timeline(turn) {
-            quote(out, step.label, &privacy::mask(&step.text));
+            let author = step.author.map(|author| format!("[{author}] ")).unwrap_or_default();
+            quote(out, step.label, &privacy::mask(&(author + &step.text)));
         }
         for check in checks.extract_if(.., |check| check.failure.turn == Some(number)) {
             failed_check(out, row, &check);

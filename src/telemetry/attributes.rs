@@ -21,11 +21,11 @@ impl Attributes {
     /// On the run's own span and gauges.
     pub fn of_run(run: &Results) -> Self {
         let mut attributes = Self::identity(run);
-        attributes.text("agentops.eval.evalset", &run.evalset.id);
-        attributes.text("agentops.eval.transport", &run.transport);
-        attributes.text_if_known("gen_ai.request.model", run.model.name.as_deref());
-        attributes.text_if_known("agentops.source.revision", run.source.revision.as_deref());
-        if let Some(dirty) = run.source.dirty {
+        attributes.text("agentops.eval.evalset", &run.plan.evalset.id);
+        attributes.text("agentops.eval.transport", &run.plan.transport);
+        attributes.text_if_known("gen_ai.request.model", run.plan.model.name.as_deref());
+        attributes.text_if_known("agentops.source.revision", run.plan.source.revision.as_deref());
+        if let Some(dirty) = run.plan.source.dirty {
             attributes.flag("agentops.source.dirty", dirty);
         }
         attributes

@@ -49,13 +49,13 @@ fn run_span(run: &Results) -> Span {
     attributes.text(KIND, "CHAIN");
     attributes.word("agentops.eval.verdict", run.verdict);
     attributes.number("agentops.eval.pass_rate", run.summary.pass_rate);
-    attributes.count("agentops.eval.expected_samples", run.expected_case_samples);
-    attributes.text("test.suite.name", &run.evalset.id);
+    attributes.count("agentops.eval.expected_samples", run.plan.expected_case_samples);
+    attributes.text("test.suite.name", &run.plan.evalset.id);
     attributes.text("test.suite.run.status", suite_status);
-    attributes.text_if_known("vcs.ref.head.revision", run.source.revision.as_deref());
-    attributes.text_if_known("vcs.ref.head.name", run.source.branch.as_deref());
-    attributes.text_if_known("vcs.repository.url.full", run.source.repository.as_deref());
-    for (key, value) in &run.labels {
+    attributes.text_if_known("vcs.ref.head.revision", run.plan.source.revision.as_deref());
+    attributes.text_if_known("vcs.ref.head.name", run.plan.source.branch.as_deref());
+    attributes.text_if_known("vcs.repository.url.full", run.plan.source.repository.as_deref());
+    for (key, value) in &run.plan.labels {
         attributes.text(&format!("agentops.eval.label.{key}"), value);
     }
 
@@ -86,7 +86,7 @@ impl<'a> Sample<'a> {
             None => None,
         };
         let mut shared = Attributes::of_sample(run, row);
-        if row.sample > run.repeat {
+        if row.sample > run.plan.repeat {
             shared.flag("agentops.eval.extra_sample", true);
         }
         let ids = ids(run, &[&row.id, &row.sample.to_string()]);

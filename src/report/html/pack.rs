@@ -1,6 +1,7 @@
 //! Data inside the page: JSON lines, gzipped and in base64, in blocks that the page unpacks only when it needs one.
 
 use std::io::{self, Write};
+use std::ops::Range;
 
 use base64::Engine as _;
 use flate2::Compression;
@@ -13,7 +14,8 @@ const BLOCK_BYTES: usize = 512 << 10;
 pub struct Packer<'a> {
     out: &'a mut dyn Write,
     block: Vec<u8>,
-    lines: usize,
+    /// The lines that the block holds, counted over all blocks.
+    lines: Range<usize>,
     written: usize,
 }
 
@@ -22,7 +24,7 @@ impl<'a> Packer<'a> {
         Self {
             out,
             block: Vec::new(),
-            lines: 0,
+            lines: 0..0,
             written: 0,
         }
     }
@@ -32,15 +34,16 @@ impl<'a> Packer<'a> {
         self.written
     }
 
-    pub fn add(&mut self, sample: &impl Serialize) -> io::Result<()> {
+    /// Returns the number of the sample's line.
+    pub fn add(&mut self, sample: &impl Serialize) -> io::Result<usize> {
+        let line = self.lines.end;
         serde_json::to_writer(&mut self.block, sample)?;
         self.block.push(b'\n');
-        self.lines += 1;
-        if self.block.len() < BLOCK_BYTES {
-            Ok(())
-        } else {
-            self.end_samples()
+        self.lines.end += 1;
+        if self.block.len() >= BLOCK_BYTES {
+            self.end_samples()?;
         }
+        Ok(line)
     }
 
     pub fn finish(mut self, index: &impl Serialize) -> io::Result<()> {
@@ -49,9 +52,10 @@ impl<'a> Packer<'a> {
         self.end_block(r#"id="index""#)
     }
 
-    /// `data-end` counts the samples in this block and all before it.
     fn end_samples(&mut self) -> io::Result<()> {
-        self.end_block(&format!(r#"data-end="{}""#, self.lines))
+        let Range { start, end } = self.lines;
+        self.lines = end..end;
+        self.end_block(&format!(r#"data-start="{start}" data-end="{end}""#))
     }
 
     fn end_block(&mut self, attribute: &str) -> io::Result<()> {

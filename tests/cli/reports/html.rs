@@ -70,20 +70,32 @@ fn the_worst_cases_come_first_and_credentials_are_masked() {
     let project = fixtures::mixed("");
     project.run("--run-id r").exits(1);
     let Page { index, samples, .. } = page(&project, "r");
-    let cases = index["cases"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|case| json!([case["id"], case["marks"][0]]));
+    let statuses = |case: &Value| {
+        json!([
+            case["id"],
+            case["candidate"][0]["status"],
+            case["candidate"][1]["status"]
+        ])
+    };
     assert_eq!(
-        cases.collect::<Value>(),
-        json!([["wrong", "ff"], ["flaky", "pf"], ["refused", "ee"], ["good", "pp"]])
+        index["cases"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(statuses)
+            .collect::<Value>(),
+        json!([
+            ["wrong", "failed", "failed"],
+            ["flaky", "passed", "failed"],
+            ["refused", "error", "error"],
+            ["good", "passed", "passed"]
+        ])
     );
     assert_eq!(
-        samples[0]["turns"][0]["steps"][1][1],
+        samples[0]["turns"][0]["steps"][1]["text"],
         "private answer for ada@example.com, key [masked]"
     );
-    assert_eq!(samples[4]["error"][1], "private refusal");
+    assert_eq!(samples[4]["error"]["detail"], "private refusal");
     assert!(!json!([index, samples]).to_string().contains("sk-a1B2"));
 }
 
@@ -127,9 +139,9 @@ fn a_baseline_that_was_run_again_is_not_shown_as_the_one_compared() {
         .run(&format!("{} --baseline baseline", fixtures::REGRESSED))
         .exits(1);
     project.run("--run-id baseline").exits(0);
-    let overview = &page(&project, "candidate").index["overview"];
+    let index = page(&project, "candidate").index;
     assert_eq!(
-        (&overview["baseline"], &overview["comparison"]["verdict"]),
+        (&index["runs"]["baseline"], &index["overview"]["comparison"]["verdict"]),
         (&Value::Null, &json!("regressed"))
     );
 }
@@ -150,7 +162,7 @@ fn a_long_answer_is_masked_and_then_cut() {
     );
     project.run("--run-id r").exits(1);
     let sample = &page(&project, "r").samples[0];
-    let answer = sample["turns"][0]["steps"][1][1].as_str().unwrap();
+    let answer = sample["turns"][0]["steps"][1]["text"].as_str().unwrap();
     assert!(answer.ends_with("é [masked] é… [499,999 more characters]"), "{answer}");
     assert_eq!(sample["cut"], true);
 }

@@ -7,6 +7,7 @@ import re
 import shutil
 import sys
 from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -17,6 +18,21 @@ def listed(page):
 
 def press(page, name):
     page.get_by_role("button", name=re.compile(f"^{name}")).click()
+
+
+def open_case(page):
+    return page.locator("#detail h3 span").first
+
+
+def address(page):
+    return dict(parse_qsl(urlsplit(page.url).fragment))
+
+
+def follow_link(page, fragment):
+    """Opens the report anew, as from a link in a chat."""
+    url = page.url.split("#")[0]
+    page.goto("about:blank")
+    page.goto(f"{url}#{fragment}")
 
 
 def regression(page):
@@ -44,6 +60,7 @@ def regression(page):
     expect(listed(page)).to_have_text(failed[:2])
     page.locator(".problems button", has_text="approval.yaml:22").click()
     expect(listed(page)).to_have_text(["restart-rejected"])
+    press(page, "Only approve at")
     page.locator("#search").fill("SEARCH_ARCHIVE")
     expect(listed(page)).to_have_text(["archive-offline"])
     expect(page.locator("#detail mark").first).to_have_text("search_archive")
@@ -84,6 +101,152 @@ def narrow_and_dark(page):
     expect(page.locator("body")).to_have_css("background-color", dark)
     press(page, "◐ Theme")
     expect(page.locator("body")).to_have_css("background-color", light)
+    page.reload()
+    expect(page.locator("main")).to_be_visible()
+    expect(page.locator("body")).to_have_css("background-color", light)
+
+
+def back_and_forward(page):
+    for case in ["small-talk", "who-is-on-call"]:
+        press(page, case)
+        expect(open_case(page)).to_have_text(case)
+    page.go_back()
+    expect(open_case(page)).to_have_text("small-talk")
+    page.go_forward()
+    expect(open_case(page)).to_have_text("who-is-on-call")
+
+    page.locator("#search").press_sequentially("archive")
+    expect(open_case(page)).to_have_text("archive-offline")
+    page.go_back()
+    expect(open_case(page)).to_have_text("who-is-on-call")
+    expect(page.locator("#search")).to_have_value("")
+    expect(listed(page)).to_have_count(15)
+
+
+def address_follows_the_screen(page):
+    follow_link(page, "case=who-is-on-call")
+    expect(open_case(page)).to_have_text("who-is-on-call")
+    press(page, "Failed")
+    expect(open_case(page)).to_have_text("restart-approved")
+    assert address(page) == {"filter": "failed", "case": "restart-approved", "sample": "1"}
+    page.locator("#search").fill("hello")
+    expect(open_case(page)).to_have_text("small-talk")
+    assert address(page) == {"filter": "failed", "search": "hello", "case": "small-talk", "sample": "1"}
+
+    page.reload()
+    expect(listed(page)).to_have_text(["small-talk"])
+    expect(page.locator("#search")).to_have_value("hello")
+    expect(page.get_by_role("button", name="Failed 1", pressed=True)).to_be_visible()
+
+    follow_link(page, "case=renamed&filter=constructor&sort=no&sample=x")
+    expect(page.locator("#detail")).to_have_text("This report has no case named renamed.")
+    expect(page.locator("#cases [aria-current=true]")).to_have_count(0)
+    expect(listed(page)).to_have_count(15)
+
+
+def search_in_answers(page):
+    page.locator("#search").fill("refund")
+    expect(listed(page)).to_have_text(["expected", "answered", "asked", "refund-named"])
+    expect(page.locator("#cases .match b")).to_have_text(["expected", "answer", "user"])
+    expect(page.locator("#filters button")).to_have_text(["All 4", "Failed 1", "Passed 3"])
+    page.locator("#in").select_option(label="In answers")
+    expect(listed(page)).to_have_text(["answered"])
+    expect(page.locator("#cases .match")).to_contain_text("Your Refund is on its way")
+    expect(page.locator("#cases .match mark")).to_have_text("Refund")
+    expect(page.locator("#filters button")).to_have_text(["All 1", "Failed 0", "Passed 1"])
+    expect(page.locator("#blind-spot")).to_be_hidden()
+
+
+def sorting(page):
+    expect(page.locator("#cases .costs")).to_have_count(0)
+    page.locator("#sort").select_option(label="Most tokens first")
+    expect(listed(page).first).to_have_text("row/23")
+    expect(page.locator("#cases .costs").first).to_contain_text("9,000 tokens")
+    expect(open_case(page)).to_have_text("row/23")
+    page.locator("#sort").select_option(label="Slowest first")
+    expect(open_case(page)).to_have_text("row/17")
+    expect(page.get_by_role("button", name="Sample 2", pressed=True)).to_be_visible()
+
+
+def hops_and_root_causes(page):
+    passed = page.locator("#cases .case", has_text="archive-offline")
+    expect(passed.locator(".why")).to_have_text("search_archive failed")
+    page.locator(".causes button", has_text="search_archive").click()
+    expect(listed(page)).to_have_text(["archive-offline"])
+    expect(page.locator("#detail .span.failed")).to_contain_text("search_archive")
+
+    hop = page.locator(".slowest button").last
+    hop.click()
+    expect(listed(page)).to_have_count(15)
+    expect(page.locator("#detail .span", has_text=hop.inner_text()).first).to_be_visible()
+    assert address(page)["case"] == open_case(page).inner_text()
+
+
+def nothing_is_cut(page):
+    press(page, "restart-approved")
+    expect(page.locator(".span .name", has_text="execute_tool restart_service").first).to_be_visible()
+    texts = ".span .name, .problem-list .message, .problem-list code, .scores tbody :is(th, td.number), .why"
+    cut = """all => all.filter(text => {
+        const [box, panel] = [text, text.closest(".panel")].map(part => part.getBoundingClientRect());
+        const isHidden = text.textContent && box.width === 0;
+        return isHidden || text.scrollWidth > text.clientWidth + 1 || box.right > panel.right;
+    }).map(text => text.textContent)"""
+    for width in [1440, 1024, 390]:
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.locator(texts).evaluate_all(cut) == [], width
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        assert page.locator(".track").first.bounding_box()["width"] > 100, width
+
+
+def interrupted(page):
+    expect(page).to_have_title("No verdict r · agentops-eval")
+    expect(page.locator(".tile dt").nth(1)).to_have_text("Passed so far")
+    expect(page.locator(".tile .value").nth(0)).to_have_text("3 of 40")
+    expect(page.locator(".tile .value").nth(1)).to_have_text("3 of 3")
+    expect(page.locator("#overview")).not_to_contain_text("7.5%")
+    print(page.locator(".resume code").inner_text())
+
+
+def next_case_from_the_foot(page):
+    for width in [1440, 390]:
+        page.set_viewport_size({"width": width, "height": 600})
+        follow_link(page, "case=restart-approved")
+        expect(open_case(page)).to_be_in_viewport()
+        page.locator("footer").scroll_into_view_if_needed()
+        expect(open_case(page)).not_to_be_in_viewport()
+        page.keyboard.press("j")
+        expect(open_case(page)).to_have_text("restart-rejected")
+        expect(open_case(page)).to_be_in_viewport()
+
+
+def right_to_left(page):
+    left_edge = """(element, word) => {
+        const texts = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
+        while (texts.nextNode() && !texts.currentNode.data.includes(word));
+        const [range, start] = [new Range(), texts.currentNode.data.indexOf(word)];
+        range.setStart(texts.currentNode, start);
+        range.setEnd(texts.currentNode, start + word.length);
+        return range.getBoundingClientRect().left;
+    }"""
+
+    def from_the_left(selector, *words):
+        return sorted(words, key=lambda word: page.locator(selector).first.evaluate(left_edge, word))
+
+    in_reading_order = ["iPhone", "נשלח", "DHL", "מחר"]
+    assert from_the_left(".step.answer", *in_reading_order) == in_reading_order[::-1]
+    assert from_the_left(".step.user", "Is", "שלום", "polite") == ["Is", "שלום", "polite"]
+    # The label stays on the left, and the quoted text reads from the right.
+    assert from_the_left(".field .text", "contains", "החזר", "PayPal", "אושר") == ["contains", "אושר", "PayPal", "החזר"]
+
+
+def improvement(page):
+    press(page, "Better")
+    expect(listed(page)).to_have_text(["shaky"])
+    baseline, candidate = page.locator(".sample[aria-pressed=true]").all()
+    expect(baseline).to_have_text("✕ 2")
+    expect(candidate).to_have_text("✓ 2")
+    expect(page.locator(".finding")).to_contain_text("in the baseline")
+    expect(page.locator(".finding .text")).to_have_text(['contains "yes"', "no"])
 
 
 def no_journal(page):
@@ -93,7 +256,7 @@ def no_journal(page):
 
 
 def empty(page):
-    expect(page.locator("h1")).to_contain_text("INCOMPLETE r")
+    expect(page.locator("h1")).to_contain_text("No verdict r")
     expect(page.locator(".reasons")).to_contain_text("0 of 1 sample graded")
     page.keyboard.type("jl/anything")
     expect(page.locator("#count")).to_have_text("0 of 0 cases")
@@ -104,10 +267,14 @@ def large(page):
     expect(listed(page)).to_have_count(200)
     press(page, "Show more")
     expect(listed(page)).to_have_count(400)
+    follow_link(page, "case=row/95")
+    expect(page.locator("#cases [aria-current=true] .id")).to_have_text("row/95")
+    expect(page.locator("#cases [aria-current=true]")).to_be_in_viewport()
     page.locator("#search").fill("question 99.")
+    expect(page.locator("#blind-spot")).to_contain_text("cuts or leaves out the text of 450 samples")
     expect(listed(page)).to_have_text(["row/99"])
     expect(page.locator(".step.user")).to_contain_text("question 99.")
-    expect(page.locator(".notice code")).to_have_text("agentops-eval show r row/99")
+    expect(page.locator("#detail .notice code")).to_have_text("agentops-eval show r row/99")
 
     answer = page.locator(".step.answer")
     folded = answer.bounding_box()["height"]

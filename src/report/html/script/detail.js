@@ -1,116 +1,134 @@
 // The open case: a sample's failed checks, and its conversation next to the baseline's.
 
-const SIDE_NAMES = ["Candidate", "Baseline"];
+const CHANGE_TONES = { broken: "failed", "broken, or unlucky": "error", "newly flaky": "error", fixed: "passed" };
 
-function checkCard({ score, key, turn, place, message, miss }, needle) {
-  const [expected, actual, note] = miss ?? [];
-  const field = (label, text) => el(".field", el("h5", label), passage(text || "(nothing)", needle));
-  const actualLabel = overview.baseline ? "Actual, in the candidate" : "Actual";
-  return el(
-    "section.finding.failed",
-    el(
-      "h4",
-      icon("failed"),
-      el("span", `${score}: ${message}`),
-      el("code.muted", present([place, key, turn && `turn ${turn}`]).join(" · ")),
-    ),
-    (expected || actual) && el(".fields", field("Expected", expected), field(actualLabel, actual)),
-    note && field("Note", note),
-  );
-}
-
-function findings({ checks, error, judged }, needle) {
-  const card = (status, title, text) =>
-    el(
-      `section.finding.${status}`,
-      el("h4", icon(status), el("span", title)),
-      text && el(".field", passage(text, needle)),
-    );
+function caseBadges(testCase) {
+  const { required, change } = testCase;
   return [
-    checks.map((check) => checkCard(check, needle)),
-    error && card("error", `Could not be graded: ${error[0]}`, error[1]),
-    // A judge's reason for a failure is in its check.
-    judged.filter(([pass]) => pass).map(([, reason]) => card("passed", "judge: the rubric is met", reason)),
+    required && badge("neutral", "required"),
+    change && badge(CHANGE_TONES[change] ?? "neutral", change),
+    isFlaky(testCase) && change !== "newly flaky" && badge("error", "flaky"),
+    FILTERS.retried.keeps(testCase) && badge("neutral", "retried"),
   ];
 }
 
-/** Says why some or all of a conversation is not here. */
-function omission(testCase, sample, side) {
-  if (!sample.turns && !journals[side]) {
-    return el(
-      "p.notice",
-      "This run's journal was not in .eval/ when the report was written, so there is no conversation.",
-    );
-  }
-  if (sample.turns && !sample.cut) return undefined;
-  const id = /^[\w./@+-]+$/.test(testCase.id) ? testCase.id : `'${testCase.id.replaceAll("'", "'\\''")}'`;
-  const why = sample.cut
-    ? "Some of this conversation is cut for length."
-    : "This conversation is left out to keep the file small.";
-  return el("p.notice", `${why} See all of it with `, el("code", `${show[side]} ${id}`));
-}
-
-function sideHead({ testCase, sample, side, chosen, onChoose }) {
-  const button = (mark, at) => {
-    const status = STATUS_OF_MARK[mark];
-    const isExtra = side === 0 && at >= testCase.marks[0].length;
-    const label = `Sample ${at + 1}, ${status}${isExtra ? ", taken only to settle the comparison" : ""}`;
-    const state = { id: `sample-${side}-${at}`, title: label, "aria-label": label, "aria-pressed": at === chosen };
-    return el(
-      `button.sample.${status}${isExtra ? ".extra" : ""}`,
-      { ...state, onclick: () => onChoose(side, at) },
-      `${GLYPHS[status]} ${at + 1}`,
-    );
+function checkCard({ score, key, turn, place, message, miss }, side, marks) {
+  const field = (label, title) => {
+    return el("div.field", el("h5", title), passage(miss[label] || "(nothing)", marks(label)));
   };
-  const score = ([name, value, failed]) =>
-    el(failed ? "li.failed" : "li", failed && `${GLYPHS.failed} `, `${name} `, el("b", value));
-  const name = side ? overview.baseline : overview.run;
-  const role = SIDE_NAMES[side];
-  const title = overview.baseline && el("h4", role, name !== role.toLowerCase() && el("code", name));
-  if (!sample) return el(".side", title, el("p.notice", "This run has no sample of this case."));
-  // The candidate's problems are spelled out below.
-  const problems = side ? present([sample.checks.map((check) => check.message), sample.error?.[0]]) : [];
+  const where = el("code.muted", dotted(place, key, turn && `turn ${turn}`));
+  const card = el("section.finding.failed", el("h4", icon("failed"), el("span", `${score}: ${message}`), where));
+  if (side === "baseline") card.firstChild.append(badge("neutral", "in the baseline"));
+  if (miss?.expected || miss?.actual) {
+    const actualTitle = runs.baseline ? `Actual, in the ${side}` : "Actual";
+    card.append(el("div.fields", field("expected", "Expected"), field("actual", actualTitle)));
+  }
+  if (miss?.note) card.append(field("note", "Note"));
+  return card;
+}
+
+function findingCard(status, title, text, pattern) {
+  const heading = el("h4", icon(status), el("span", title));
+  return el(`section.finding.${status}`, heading, text && el("div.field", passage(text, pattern)));
+}
+
+function findings({ candidate, baseline }, marks) {
+  if (!candidate) return [];
+  const { checks, error, judged, status } = candidate;
+  const cards = checks.map((check) => checkCard(check, "candidate", marks));
+  if (error) cards.push(findingCard("error", `Could not be graded: ${error.message}`, error.detail, marks("error")));
+  // A judge's reason for a failure is in its check.
+  for (const { pass, reason } of judged) {
+    if (pass) cards.push(findingCard("passed", "judge: the rubric is met", reason, marks("judge")));
+  }
+  // An improvement is explained by what used to fail.
+  if (status === "passed" && baseline) {
+    cards.push(...baseline.checks.map((check) => checkCard(check, "baseline", marks)));
+  }
+  return cards;
+}
+
+const shellWord = (text) => (/^[\w./@+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+
+/** Says why some or all of a conversation is not here. */
+function omission(testCase, sample, run) {
+  const seeAll = ["See all of it with ", el("code", `${run.show} ${shellWord(testCase.id)}`)];
+  if (sample.cut) return el("p.notice", "Some of this conversation is cut for length. ", seeAll);
+  if (sample.turns) return undefined;
+  if (run.has_journal) return el("p.notice", "This conversation is left out to keep the file small. ", seeAll);
+  return el("p.notice", "This run's journal was not in .eval/ when the report was written, so there is no conversation.");
+}
+
+function sampleTitle({ number, status, costs, extra }) {
+  return dotted(`Sample ${number}, ${status}`, costs, extra && "taken only to settle the comparison");
+}
+
+function sampleButtons(testCase, side, open, onPick) {
+  const button = (sample) => {
+    const attributes = {
+      id: `sample-${side}-${sample.number}`,
+      title: sampleTitle(sample),
+      "aria-label": sampleTitle(sample),
+      "aria-pressed": sample.number === open.number,
+      onclick: () => onPick(side, sample),
+    };
+    const look = `button.sample.${sample.status}${sample.extra ? ".extra" : ""}`;
+    return el(look, attributes, `${GLYPHS[sample.status]} ${sample.number}`);
+  };
+  return el("div.samples", { role: "group", "aria-label": "Samples" }, testCase[side].map(button));
+}
+
+function scoreItem({ name, value, failed }) {
+  if (failed) return el("li.failed", `${GLYPHS.failed} ${name} `, el("b", value));
+  return el("li", `${name} `, el("b", value));
+}
+
+function sideHead(testCase, side, samples, onPick) {
+  const run = runs[side];
+  const sample = samples[side];
+  const title = runs.baseline && el("h4", capitalised(side), run.name !== side && el("code", run.name));
+  if (!sample) return el("div.side", title, el("p.notice", "This run has no sample of this case."));
+  // The others are spelled out in the findings.
+  const problems = side === "baseline" ? [sample.error?.message] : [];
+  if (side === "baseline" && samples.candidate?.status !== "passed") {
+    problems.push(...sample.checks.map((check) => check.message));
+  }
   return el(
-    ".side",
+    "div.side",
     title,
-    el(".samples", { role: "group", "aria-label": "Samples" }, [...testCase.sides[side]].map(button)),
-    el("ul.sample-scores", el("li", sample.about), sample.scores.map(score)),
-    problems.map((message) => el("p.earlier", `${GLYPHS.failed} ${message}`)),
-    omission(testCase, sample, side),
+    sampleButtons(testCase, side, sample, onPick),
+    el("ul.sample-scores", el("li", sample.costs), sample.scores.map(scoreItem)),
+    present(problems).map((message) => el("p.earlier", `${GLYPHS.failed} ${message}`)),
+    omission(testCase, sample, run),
   );
 }
 
-let latestDetail;
+/** `samples` has one for each side, with its details. */
+function drawCase(testCase, samples, marks, onPickSample) {
+  const heads = SIDES.map((side) => sideHead(testCase, side, samples, onPickSample));
+  const turnCount = Math.max(...SIDES.map((side) => samples[side]?.turns?.length ?? 0));
+  const turns = [];
+  for (let number = 1; number <= turnCount; number++) {
+    turns.push(SIDES.map((side) => turnCard(samples, side, number, marks)));
+  }
 
-/** `chosen` holds the position of a sample for each side. */
-async function drawDetail(testCase, chosen, needle, onChoose) {
-  const request = (latestDetail = {});
-  if (!testCase) return void fill(byId("detail"), el("p.empty", "No case to show."));
-  const samples = await Promise.all(chosen.map((at, side) => loadSample(testCase, side, at)));
-  if (request !== latestDetail) return;
-
-  const sides = overview.baseline ? [1, 0] : [0];
-  const turns = Array.from({ length: Math.max(...samples.map((sample) => sample?.turns?.length ?? 0)) }, (_, at) =>
-    sides.map((side) => {
-      const name = overview.baseline && SIDE_NAMES[side];
-      return turnCard({ sample: samples[side], at, other: samples[1 - side]?.turns?.[at], name, needle });
-    }),
-  );
-  const heads = sides.map((side) =>
-    sideHead({ testCase, sample: samples[side], side, chosen: chosen[side], onChoose }),
-  );
-
-  const columns = overview.baseline ? ".columns.two" : ".columns";
+  const columns = runs.baseline ? "div.columns.two" : "div.columns";
   const focused = document.activeElement.id;
-  fill(
-    byId("detail"),
-    el("h3", el("span", testCase.id), badges(testCase)),
-    el(columns, heads),
-    samples[0] && findings(samples[0], needle),
-    el(columns, turns),
-  );
+  const title = el("h3", el("span", testCase.id), caseBadges(testCase));
+  fill(byId("detail"), title, el(columns, heads), findings(samples, marks), el(columns, turns));
   for (const button of byId("detail").querySelectorAll(".sample[aria-pressed=true]")) {
     button.parentNode.scrollTop = button.offsetTop - button.offsetHeight * 1.5;
   }
   if (focused.startsWith("sample-")) byId(focused)?.focus({ preventScroll: true });
+}
+
+function drawNoCase(wantedId) {
+  const text = wantedId ? ["This report has no case named ", el("code", wantedId), "."] : "No case to show.";
+  fill(byId("detail"), el("p.empty", text));
+}
+
+/** Beside the list or below it, the case's beginning must be in sight. */
+function revealCase() {
+  const { top } = byId("detail").getBoundingClientRect();
+  if (top < 0 || top > innerHeight * 0.7) byId("detail").scrollIntoView();
 }

@@ -2,12 +2,13 @@
 
 const byId = (id) => document.getElementById(id);
 
-const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+/** Nested lists as one, without the entries that a condition left out. */
+const present = (items) => items.flat(Infinity).filter(Boolean);
 
 /** `el("p.note", {title}, ...children)`. The attributes are optional; those named `on…` are listeners. */
 function el(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const element = document.createElement(tag || "div");
+  const element = document.createElement(tag);
   element.classList.add(...classes);
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
@@ -23,20 +24,17 @@ function fill(element, ...children) {
   return element;
 }
 
-const STATUS_OF_MARK = { p: "passed", f: "failed", e: "error" };
 const GLYPHS = { passed: "✓", failed: "✕", error: "!", neutral: "–" };
 
 /** A status by shape as well as by colour. */
 const icon = (status) => el(`span.icon.${status}`, { role: "img", "aria-label": status }, GLYPHS[status]);
 
+const badge = (tone, text) => el(`span.badge.${tone}`, text);
+
 const grouped = (number) => number.toLocaleString("en");
+
+const counted = (number, noun) => `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-const CHANGE_TONES = { broken: "failed", "broken, or unlucky": "error", "newly flaky": "error", fixed: "passed" };
-
-const badges = (testCase) => [
-  testCase.required && el("span.badge", "required"),
-  testCase.change && el(`span.badge.${CHANGE_TONES[testCase.change] ?? "neutral"}`, testCase.change),
-  testCase.flaky && testCase.change !== "newly flaky" && el("span.badge.error", "flaky"),
-];
+const dotted = (...parts) => present(parts).join(" · ");

@@ -1,4 +1,4 @@
-// The top of the page: the verdict, the figures, the chart of scores and the commonest problems.
+// The top of the page: the verdict, the figures, the chart of scores, the commonest problems and the slowest hops.
 
 const VERDICT_TONES = {
   pass: "passed",
@@ -11,129 +11,133 @@ const VERDICT_TONES = {
   no_change: "passed",
 };
 
-const reasonList = (reasons) =>
-  el(
-    "ul.reasons",
-    reasons.map((reason) => el("li", capitalised(reason))),
-  );
-
-function switchTheme() {
-  const root = document.documentElement;
-  const isDark = root.dataset.theme
-    ? root.dataset.theme === "dark"
-    : matchMedia("(prefers-color-scheme: dark)").matches;
-  root.dataset.theme = isDark ? "light" : "dark";
+function reasonList(reasons) {
+  const items = reasons.map((reason) => el("li", capitalised(reason)));
+  return el("ul.reasons", items);
 }
 
-function banner({ verdict, word, run, reasons, about, tiles }) {
+/** A table whose first column names the rows. */
+function figureTable(headings, rows) {
+  const head = headings.map((heading) => el("th.number", heading));
+  const row = ([name, ...values]) => {
+    const cells = values.map((value) => el("td.number", value));
+    return el("tr", el("th", { scope: "row" }, name), cells);
+  };
+  return el("table.figures", el("thead", el("tr", el("td"), head)), el("tbody", rows.map(row)));
+}
+
+function banner({ verdict, word, reasons, resume, about, tiles }) {
   const tone = VERDICT_TONES[verdict];
-  const tile = ([label, value, note]) => el(".tile", el("dt", label), el("dd.value", value), el("dd.note", note));
+  const fact = ({ name, value }) => el("div", el("dt", name), el("dd", value));
+  const tile = ({ label, value, note }) => el("div.tile", el("dt", label), el("dd.value", value), el("dd.note", note));
   return el(
     `header.panel.banner.${tone}`,
     el(
-      ".headline",
-      el("h1", el("span.verdict", icon(tone), word), " ", run),
-      el(
-        "dl.about",
-        about.map(([name, value]) => el("", el("dt", name), el("dd", value))),
-      ),
+      "div.headline",
+      el("h1", el("span.verdict", icon(tone), word), " ", runs.candidate.name),
+      el("dl.about", about.map(fact)),
       el("button.plain.theme", { onclick: switchTheme }, "◐ Theme"),
     ),
     reasonList(reasons),
+    resume && el("p.notice.resume", "Continue it with ", el("code", resume)),
     el("dl.tiles", tiles.map(tile)),
   );
 }
 
 function estimateMark(estimate, side) {
-  if (!estimate) return undefined;
   const [low, high] = estimate.interval;
   const label = `${side}: ${estimate.text}, ${estimate.about}`;
   const place = { "--low": low, "--high": high, "--value": estimate.value };
-  return el(`.estimate.${side}`, { role: "img", "aria-label": label, title: label, ...place });
+  return el(`div.estimate.${side}`, { role: "img", "aria-label": label, title: label, ...place });
 }
 
-function scoreRow({ name, baseline, candidate, change }) {
-  const fell = baseline && candidate.value < baseline.value;
+function changeCell({ baseline, candidate, change }) {
+  if (!change) return el("td.number.change");
+  if (candidate.value < baseline.value) return el("td.number.change.failed", `▼ ${change}`);
+  return el("td.number.change.passed", `▲ ${change}`);
+}
+
+function scoreRow(score) {
+  const { name, baseline, candidate } = score;
+  const marks = [baseline && estimateMark(baseline, "baseline"), estimateMark(candidate, "candidate")];
   return el(
     "tr",
     el("th", { scope: "row" }, name),
-    el("td.plot", el(".track", estimateMark(baseline, "baseline"), estimateMark(candidate, "candidate"))),
+    el("td.plot", el("div.track", marks)),
     baseline && el("td.number.muted", baseline.text),
     el("td.number", candidate.text),
-    baseline && el(`td.number.change.${fell ? "failed" : "passed"}`, change && `${fell ? "▼" : "▲"} ${change}`),
+    baseline && changeCell(score),
   );
 }
 
 function scoresPanel({ scores, comparison }) {
-  const key = (side) => el("th.number", el(`span.key.${side}`), capitalised(side));
-  const head = el(
-    "tr",
-    el("td"),
-    el(
-      "th.plot",
-      el(
-        ".axis",
-        ["0", "50%", "100%"].map((tick) => el("span", tick)),
-      ),
-    ),
-    comparison ? [key("baseline"), key("candidate"), el("th.number.change", "Change")] : el("th.number", "Mean"),
-  );
-  const caption = `Means with 95% intervals${comparison ? `, over the graded samples of ${comparison.paired}` : ""}`;
-  return el(
-    "section.panel.scores",
-    el("h2", "Scores", el("small", caption)),
-    scores.length
-      ? el("table", { "--rows": scores.length }, el("thead", head), el("tbody", scores.map(scoreRow)))
-      : el("p.muted", "No sample was graded."),
-  );
+  if (scores.length === 0) return el("section.panel", el("h2", "Scores"), el("p.muted", "No sample was graded."));
+  let caption = "Means with 95% intervals";
+  let headings = [el("th.number", "Mean")];
+  if (comparison) {
+    caption += `, over the graded samples of ${comparison.paired}`;
+    const key = (side) => el("th.number", el(`span.key.${side}`), capitalised(side));
+    headings = [key("baseline"), key("candidate"), el("th.number.change", "Change")];
+  }
+  const ticks = ["0", "50%", "100%"].map((tick) => el("span", tick));
+  const head = el("thead", el("tr", el("td"), el("th.plot", el("div.axis", ticks)), headings));
+  const table = el("table", { "--rows": scores.length }, head, el("tbody", scores.map(scoreRow)));
+  return el("section.panel.scores", el("h2", "Scores", el("small", caption)), table);
 }
 
 function comparisonPanel({ verdict, title, reasons, costs }) {
-  const head = el(
-    "tr",
-    el("td"),
-    ["Baseline", "Candidate", "Change"].map((name) => el("th.number", name)),
-  );
-  const row = ([name, baseline, candidate, change]) =>
-    el(
-      "tr",
-      el("th", { scope: "row" }, name),
-      el("td.number.muted", baseline),
-      el("td.number", candidate),
-      el("td.number", change),
-    );
+  const rows = costs.map(({ name, baseline, candidate, change }) => [name, baseline, candidate, change]);
   return el(
     "section.panel.comparison",
     el("h2", icon(VERDICT_TONES[verdict]), title),
     reasonList(reasons),
-    el("table", el("thead", head), el("tbody", costs.map(row))),
+    figureTable(["Baseline", "Candidate", "Change"], rows),
   );
+}
+
+function problemList(problems, onPick) {
+  const item = ({ key, status, message, place, samples }) => {
+    const attributes = { title: "List these cases", onclick: () => onPick({ problem: key }) };
+    const what = el("span.what", el("span.message", message), place && el("code.muted", place));
+    return el("li", el("button", attributes, icon(status), what, el("span.number", counted(samples, "sample"))));
+  };
+  return el("ul.problem-list", problems.map(item));
 }
 
 function problemsPanel({ problems, more_problems: more }, onPick) {
-  const item = ({ status, message, place, samples }) =>
-    el(
-      "li",
-      el(
-        "button",
-        { onclick: () => onPick(place ?? message), title: `${message}\nShow these cases` },
-        icon(status),
-        el("span.message", message),
-        el("code.muted", place),
-        el("span.number", samples),
-      ),
-    );
-  return el(
-    "section.panel.problems",
-    el("h2", "Commonest problems", more > 0 && el("small", `${grouped(more)} more in the cases below`)),
-    el("ul", problems.map(item)),
-  );
+  const title = el("h2", "Commonest problems", more > 0 && el("small", `${grouped(more)} more in the cases below`));
+  return el("section.panel.problems", title, problemList(problems, onPick));
 }
 
-function drawOverview(onPickProblem) {
-  const side = present([
-    overview.comparison && comparisonPanel(overview.comparison),
-    overview.problems.length > 0 && problemsPanel(overview, onPickProblem),
+function rootCausesPanel(causes, onPick) {
+  const title = el("h2", "Root causes", el("small", "Where a failure in the agent's spans began"));
+  return el("section.panel.causes", title, problemList(causes, onPick));
+}
+
+function slowestPanel(hops, onPick) {
+  const row = ({ kind, name, p50, p95, calls, slowest_case: id, slowest_sample: sample }) => {
+    const onclick = () => onPick({ case: id, sample });
+    const link = el("button.plain", { title: "Open its slowest call", onclick }, name);
+    return [[link, " ", el("small", kind)], p50, p95, calls];
+  };
+  return el("section.panel.slowest", el("h2", "Slowest hops"), figureTable(["p50", "p95", "Calls"], hops.map(row)));
+}
+
+/** `onPick` gets the view that shows what was clicked. */
+function drawOverview(onPick) {
+  const { comparison, problems, slowest, root_causes: causes } = overview;
+  const beside = present([
+    comparison && comparisonPanel(comparison),
+    problems.length > 0 && problemsPanel(overview, onPick),
   ]);
-  fill(byId("overview"), banner(overview), el(".panels", scoresPanel(overview), side.length > 0 && el(".stack", side)));
+  const below = present([
+    slowest.length > 0 && slowestPanel(slowest, onPick),
+    causes.length > 0 && rootCausesPanel(causes, onPick),
+  ]);
+  fill(
+    byId("overview"),
+    banner(overview.banner),
+    el("div.panels", scoresPanel(overview), beside.length > 0 && el("div.stack", beside)),
+    below.length > 0 && el("div.panels", below),
+  );
 }
