@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{DEFAULT_SUITE, Exit, print};
 use crate::agent::{Model, Setup};
-use crate::conversation::{Event, Fault, Input, Speech, Turn};
+use crate::conversation::{Event, Fault, Input, Known, Speech, Turn};
 use crate::report::progress::note;
 use crate::report::text::{fact, printable};
 use crate::results::stats::{kappa, wilson};
@@ -99,6 +99,7 @@ pub fn run(args: Args) -> Result<Exit> {
 
 async fn ask(model: &Model, case: &Labelled, rubric: &Rubric) -> Result<bool, Fault> {
     let mut turn = Turn::new(Input::User(case.question.clone()));
+    turn.known = Known::ALL;
     turn.events.push(Event::Answer(Speech {
         author: None,
         text: case.answer.clone(),

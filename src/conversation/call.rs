@@ -28,6 +28,8 @@ pub enum CallStatus {
     Proposed,
     AwaitingApproval,
     Rejected,
+    /// Not a tool's run, but the way that a framework passes the conversation to another agent.
+    HandOff,
 }
 
 impl ToolCall {

@@ -38,6 +38,9 @@ pub struct Turn {
     pub events: Vec<Event>,
     pub usage: Usage,
     pub known: Known,
+    /// A model that was offered no tools. Its calls are not known, but its text is taken as all its output.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub text_only: bool,
     pub started_at: Timestamp,
     /// The agent's own time, without any waiting that the harness caused.
     pub duration_us: u64,
@@ -111,6 +114,8 @@ struct StoredTurn {
     known: Option<Known>,
     #[serde(default)]
     calls_hidden: bool,
+    #[serde(default)]
+    text_only: bool,
     started_at: Timestamp,
     duration_us: u64,
     traceparent: Option<TraceParent>,
@@ -147,6 +152,7 @@ impl From<StoredTurn> for Turn {
             events: stored.events,
             usage: stored.usage,
             known,
+            text_only: stored.text_only,
             started_at: stored.started_at,
             duration_us: stored.duration_us,
             traceparent: stored.traceparent,
@@ -165,6 +171,7 @@ impl Turn {
             events: Vec::new(),
             usage: Usage::default(),
             known: Known::default(),
+            text_only: false,
             started_at: Timestamp::now(),
             duration_us: 0,
             traceparent: None,
@@ -264,6 +271,11 @@ impl Turn {
 
     /// [`Self::new_calls`], and calls from an earlier turn that ran in this one.
     pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.calls_and_handoffs()
+            .filter(|call| call.status != CallStatus::HandOff)
+    }
+
+    pub fn calls_and_handoffs(&self) -> impl Iterator<Item = &ToolCall> {
         let waiting = self.new_calls().filter(|call| call.status != CallStatus::Made);
         let asked_here: HashSet<(&str, &str)> = waiting.map(|call| (&*call.id, &*call.name)).collect();
         self.events.iter().filter_map(move |event| match event {

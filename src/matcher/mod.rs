@@ -1,5 +1,6 @@
 //! Matching text and JSON values against what a user expects.
 
+mod bounds;
 mod pattern;
 
 use std::borrow::Cow;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Number, Value};
 use unicode_normalization::UnicodeNormalization;
 
+use bounds::Bounds;
 pub use pattern::Pattern;
 
 use crate::setting::{List, Text, suggest};
@@ -39,7 +41,8 @@ pub fn fold(text: &str) -> String {
     }
 }
 
-/// A JSON value to match. Any part of it may be `{$regex}`, `{$contains}`, `{$one_of}` or `{$absent}`.
+/// A JSON value to match. Any part of it may be `{$regex}`, `{$contains}`, `{$one_of}`, `{$absent}`, or limits
+/// on a number: `{$lt}`, `{$lte}`, `{$gt}` and `{$gte}`.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[schemars(with = "Value")]
 #[serde(untagged)]
@@ -60,6 +63,8 @@ pub enum Operator {
     OneOf(List<Matcher>),
     #[serde(rename = "$absent")]
     Absent(bool),
+    #[serde(untagged)]
+    Bounds(Box<Bounds>),
 }
 
 /// Whether an object may hold keys that the matcher does not name.
@@ -148,6 +153,7 @@ impl Operator {
                 items.iter().any(|item| fold(&as_text(item)) == fold(part))
             }
             (_, None | Some(Value::Null | Value::Object(_) | Value::Array(_))) => false,
+            (Self::Bounds(bounds), Some(value)) => bounds.accepts(value),
             (Self::Contains(part), Some(value)) => fold(&as_text(value)).contains(&fold(part)),
             (Self::Regex(pattern), Some(value)) => pattern
                 .regex()
@@ -264,21 +270,44 @@ impl<'de> Visitor<'de> for MatcherVisitor {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Matcher, A::Error> {
         let (mut fields, mut operators) = (BTreeMap::new(), Vec::new());
+        let mut bounds = Bounds::default();
         while let Some(key) = map.next_key::<String>()? {
             match key.as_str() {
                 "$regex" => operators.push(Operator::Regex(map.next_value()?)),
                 "$contains" => operators.push(Operator::Contains(map.next_value()?)),
                 "$one_of" => operators.push(Operator::OneOf(map.next_value()?)),
                 "$absent" => operators.push(Operator::Absent(map.next_value()?)),
+                "$gt" => bounds.above = Some(map.next_value()?),
+                "$gte" => bounds.at_least = Some(map.next_value()?),
+                "$lt" => bounds.below = Some(map.next_value()?),
+                "$lte" => bounds.at_most = Some(map.next_value()?),
                 key if key.starts_with("$$") => drop(fields.insert(key[1..].to_owned(), map.next_value()?)),
                 key if key.starts_with('$') => {
-                    let hint = suggest(key, ["$regex", "$contains", "$one_of", "$absent"]);
+                    let hint = suggest(
+                        key,
+                        [
+                            "$regex",
+                            "$contains",
+                            "$one_of",
+                            "$absent",
+                            "$lt",
+                            "$lte",
+                            "$gt",
+                            "$gte",
+                        ],
+                    );
                     return Err(de::Error::custom(format!(
                         "unknown operator `{key}` (`${key}` is a key of that name); {hint}"
                     )));
                 }
                 key => drop(fields.insert(key.to_owned(), map.next_value()?)),
             }
+        }
+        if !bounds.can_hold() {
+            return Err(de::Error::custom("no number is within these limits"));
+        }
+        if bounds != Bounds::default() {
+            operators.push(Operator::Bounds(bounds.into()));
         }
         match operators.pop() {
             None => Ok(Matcher::Object(fields)),

@@ -64,7 +64,7 @@ pub fn timeline(turn: &Turn) -> Vec<Step<'_>> {
 
 fn call_label(call: &ToolCall) -> &'static str {
     match call.status {
-        CallStatus::Made => "call",
+        CallStatus::Made | CallStatus::HandOff => "call",
         CallStatus::Proposed => "proposed",
         CallStatus::AwaitingApproval => "waiting",
         CallStatus::Rejected => "rejected",

@@ -137,6 +137,7 @@ impl Marker<'_> {
         let judge = self
             .judge
             .ok_or_else(|| Fault::ungradable("the suite has no `judge`"))?;
+        seen.ensure_whole()?;
         let question = Question::new(judge, rubric, seen);
         if let Some(judgement) = question.answer_among(&self.observed.judgements) {
             self.sheet.judgements.push(judgement.clone());
@@ -155,8 +156,7 @@ impl Marker<'_> {
 /// An unfinished turn proves only a miss that the rest of it could not have undone.
 fn final_miss(check: &Check, seen: &TurnView) -> CheckOutcome {
     if let Test::Rule(rule) = &check.test
-        && let Ok(grade) = rule.check(seen)
-        && grade.is_final
+        && let Some(grade) = rule.final_miss(seen)
     {
         return CheckOutcome::Graded(grade);
     }

@@ -3,33 +3,34 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Grade, Rule, TurnView, compiled, entry};
+use super::evidence::Evidence;
+use super::grade::{Grade, compiled, entry};
+use super::rule::Rule;
 use crate::conversation::Fault;
 use crate::matcher::{Pattern, fold, normalize};
 use crate::setting::{List, Text};
 
-/// What a key asks of an answer. An empty answer fails, whatever that is.
-trait AnswerRule {
-    /// The first entry that `answer` does not satisfy: what is wrong, and what was expected.
-    fn first_miss(&self, answer: &str) -> Result<Option<(String, String)>, Fault>;
+pub(super) const SCORE: &str = "answer";
+
+/// A failure for `message`, unless the answer is empty, which is then the better explanation.
+pub(super) fn wrong_answer(message: String, expected: &str, answer: &str) -> Grade {
+    if answer.trim().is_empty() {
+        empty_answer(expected)
+    } else {
+        Grade::fail(message, expected, answer)
+    }
 }
 
-impl<T: AnswerRule + Send + Sync> Rule for T {
-    fn score(&self) -> &'static str {
-        "answer"
-    }
+fn empty_answer(expected: &str) -> Grade {
+    Grade::fail("the answer is empty", expected, "no answer")
+}
 
-    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
-        let answer = seen.turn.answer();
-        Ok(match self.first_miss(answer)? {
-            miss if answer.trim().is_empty() => Grade::fail(
-                "the answer is empty",
-                &miss.map_or("an answer".into(), |(_, expected)| expected),
-                "no answer",
-            ),
-            Some((message, expected)) => Grade::fail(message, &expected, answer),
-            None => Grade::PASS,
-        })
+/// An empty answer fails, whatever was asked of it.
+fn pass_unless_empty(answer: &str) -> Grade {
+    if answer.trim().is_empty() {
+        empty_answer("an answer")
+    } else {
+        Grade::PASS
     }
 }
 
@@ -37,16 +38,19 @@ impl<T: AnswerRule + Send + Sync> Rule for T {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Contains(pub List<Text>);
 
-impl AnswerRule for Contains {
-    fn first_miss(&self, answer: &str) -> Result<Option<(String, String)>, Fault> {
-        let answer = fold(answer);
-        let missing = self.0.iter().zip(1..).find(|(text, _)| !answer.contains(&fold(text)));
-        Ok(missing.map(|(text, number)| {
-            (
-                format!("the answer lacks {}", entry("expected text", number, &self.0)),
-                format!("contains {:?}", &**text),
-            )
-        }))
+impl Rule for Contains {
+    fn score(&self) -> &'static str {
+        SCORE
+    }
+
+    fn grade(&self, seen: &mut Evidence) -> Result<Grade, Fault> {
+        let answer = seen.answer();
+        let folded = fold(answer);
+        let Some(at) = self.0.iter().position(|text| !folded.contains(&fold(text))) else {
+            return Ok(pass_unless_empty(answer));
+        };
+        let message = format!("the answer lacks {}", entry("expected text", at, &self.0));
+        Ok(wrong_answer(message, &format!("contains \"{}\"", self.0[at]), answer))
     }
 }
 
@@ -54,16 +58,24 @@ impl AnswerRule for Contains {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct NotContains(List<Text>);
 
-impl AnswerRule for NotContains {
-    fn first_miss(&self, answer: &str) -> Result<Option<(String, String)>, Fault> {
-        let answer = fold(answer);
-        let present = self.0.iter().zip(1..).find(|(text, _)| answer.contains(&fold(text)));
-        Ok(present.map(|(text, number)| {
-            (
-                format!("the answer holds {}", entry("unwanted text", number, &self.0)),
-                format!("does not contain {:?}", &**text),
-            )
-        }))
+impl Rule for NotContains {
+    fn score(&self) -> &'static str {
+        SCORE
+    }
+
+    fn grade(&self, seen: &mut Evidence) -> Result<Grade, Fault> {
+        let answer = seen.answer();
+        let folded = fold(answer);
+        let Some(at) = self.0.iter().position(|text| folded.contains(&fold(text))) else {
+            return Ok(pass_unless_empty(answer));
+        };
+        let message = format!("the answer holds {}", entry("unwanted text", at, &self.0));
+        let expected = format!("does not contain \"{}\"", self.0[at]);
+        Ok(Grade::fail(message, &expected, answer).final_if(seen.answer_is_last()))
+    }
+
+    fn forbidden_texts(&self) -> Vec<&str> {
+        self.0.iter().map(|text| &**text).collect()
     }
 }
 
@@ -71,10 +83,21 @@ impl AnswerRule for NotContains {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Equals(Text);
 
-impl AnswerRule for Equals {
-    fn first_miss(&self, answer: &str) -> Result<Option<(String, String)>, Fault> {
-        let differs = normalize(answer.trim()) != normalize(self.0.trim());
-        Ok(differs.then(|| ("the answer is not the expected text".into(), self.0.to_string())))
+impl Rule for Equals {
+    fn score(&self) -> &'static str {
+        SCORE
+    }
+
+    fn grade(&self, seen: &mut Evidence) -> Result<Grade, Fault> {
+        let answer = seen.answer();
+        if normalize(answer).trim() == normalize(&self.0).trim() {
+            return Ok(pass_unless_empty(answer));
+        }
+        Ok(wrong_answer(
+            "the answer is not the expected text".into(),
+            &self.0,
+            answer,
+        ))
     }
 }
 
@@ -82,17 +105,20 @@ impl AnswerRule for Equals {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Matches(List<Pattern>);
 
-impl AnswerRule for Matches {
-    fn first_miss(&self, answer: &str) -> Result<Option<(String, String)>, Fault> {
-        let answer = normalize(answer.trim());
-        for (pattern, number) in self.0.iter().zip(1..) {
-            if !compiled(pattern)?.is_match(&answer) {
-                return Ok(Some((
-                    format!("the answer does not match {}", entry("pattern", number, &self.0)),
-                    format!("matches {pattern}"),
-                )));
+impl Rule for Matches {
+    fn score(&self) -> &'static str {
+        SCORE
+    }
+
+    fn grade(&self, seen: &mut Evidence) -> Result<Grade, Fault> {
+        let answer = seen.answer();
+        let normalized = normalize(answer);
+        for (at, pattern) in self.0.iter().enumerate() {
+            if !compiled(pattern)?.is_match(normalized.trim()) {
+                let message = format!("the answer does not match {}", entry("pattern", at, &self.0));
+                return Ok(wrong_answer(message, &format!("matches {pattern}"), answer));
             }
         }
-        Ok(None)
+        Ok(pass_unless_empty(answer))
     }
 }

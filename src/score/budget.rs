@@ -3,64 +3,90 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Grade, Rule, TurnView};
+use super::evidence::{Evidence, Scope};
+use super::grade::Grade;
+use super::rule::Rule;
 use crate::conversation::Fault;
 use crate::setting::Period;
+
+const SCORE: &str = "budget";
 
 /// The most tokens that the turn may use, input and output together.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct MaxTokens(u64);
 
+impl Rule for MaxTokens {
+    fn score(&self) -> &'static str {
+        SCORE
+    }
+
+    fn grade(&self, seen: &mut Evidence) -> Result<Grade, Fault> {
+        count_within(self.0, seen.usage().total_tokens, "tokens")
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct MaxModelCalls(u64);
+
+impl Rule for MaxModelCalls {
+    fn score(&self) -> &'static str {
+        SCORE
+    }
+
+    fn grade(&self, seen: &mut Evidence) -> Result<Grade, Fault> {
+        count_within(self.0, seen.usage().model_calls, "model calls")
+    }
+}
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct MaxToolCalls(u64);
 
+impl Rule for MaxToolCalls {
+    fn score(&self) -> &'static str {
+        SCORE
+    }
+
+    fn grade(&self, seen: &mut Evidence) -> Result<Grade, Fault> {
+        let calls = seen.calls(Scope::AllTools);
+        count_within(self.0, Some(calls.len() as u64), "tool calls")
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct MaxDuration(Period);
 
-fn within(limit: u64, spent: Option<u64>, unit: &str) -> Result<Grade, Fault> {
-    match spent.ok_or_else(|| Fault::ungradable(format!("the agent did not report its {unit}")))? {
-        spent if spent <= limit => Ok(Grade::PASS),
-        spent => Ok(Grade::fail(
-            format!("the turn took {spent} {unit}, over the limit of {limit}"),
-            &format!("at most {limit} {unit}"),
-            &format!("{spent} {unit}"),
-        )),
-    }
-}
-
-/// A count only grows, so a turn that is cut short over its limit has failed.
-macro_rules! count_limit {
-    ($rule:ty, $unit:literal, |$seen:ident| $spent:expr) => {
-        impl Rule for $rule {
-            fn score(&self) -> &'static str {
-                "budget"
-            }
-
-            fn check(&self, $seen: &TurnView) -> Result<Grade, Fault> {
-                within(self.0, $spent, $unit).map(|grade| grade.final_if(true))
-            }
-        }
-    };
-}
-
-count_limit!(MaxTokens, "tokens", |seen| seen.turn.usage.total_tokens);
-count_limit!(MaxModelCalls, "model calls", |seen| seen.turn.usage.model_calls);
-count_limit!(MaxToolCalls, "tool calls", |seen| Some(seen.calls()?.count() as u64));
-
-/// Never final: a turn that hangs in an outage is no regression.
 impl Rule for MaxDuration {
     fn score(&self) -> &'static str {
-        "budget"
+        SCORE
     }
 
-    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
-        within(
-            self.0.0.as_millis() as u64,
-            Some(seen.turn.duration_us.div_ceil(1000)),
-            "ms",
-        )
+    /// Never final: a turn that hangs in an outage is no regression.
+    fn grade(&self, seen: &mut Evidence) -> Result<Grade, Fault> {
+        let Period(limit) = self.0;
+        let limit_ms = limit.as_millis() as u64;
+        let spent_ms = seen.duration_us().div_ceil(1000);
+        if spent_ms <= limit_ms {
+            return Ok(Grade::PASS);
+        }
+        Ok(over(limit_ms, spent_ms, "ms"))
     }
+}
+
+/// A count only grows, so one that is over its limit has failed, whatever else is hidden.
+fn count_within(limit: u64, spent: Option<u64>, unit: &str) -> Result<Grade, Fault> {
+    match spent {
+        None => Err(Fault::ungradable(format!(
+            "the agent did not report its {unit}; have it report them, or set `traces: true` to read them from its spans"
+        ))),
+        Some(spent) if spent <= limit => Ok(Grade::PASS),
+        Some(spent) => Ok(over(limit, spent, unit).into_final()),
+    }
+}
+
+fn over(limit: u64, spent: u64, unit: &str) -> Grade {
+    Grade::fail(
+        format!("the turn took {spent} {unit}, over the limit of {limit}"),
+        &format!("at most {limit} {unit}"),
+        &format!("{spent} {unit}"),
+    )
 }

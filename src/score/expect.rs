@@ -5,7 +5,8 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Check, Test, judge, script, trajectory};
+use super::check::{Check, Test};
+use super::{judge, script, trajectory};
 use crate::matcher::Keys;
 use crate::setting::{List, Location, Short};
 
@@ -17,7 +18,7 @@ macro_rules! expect {
         #[serde(deny_unknown_fields)]
         pub struct Expect {
             /// The calls that must be made. An empty list means no call at all.
-            tools: Option<Vec<Short<trajectory::ExpectedCall>>>,
+            tools: Option<Vec<Short<trajectory::Entry>>>,
             tools_match: Option<trajectory::Order>,
             /// Whether calls may have more arguments than `tools` lists. By default they may.
             args_match: Option<Keys>,
@@ -44,9 +45,11 @@ expect! {
     not_contains: super::answer::NotContains,
     equals: super::answer::Equals,
     regex: super::answer::Matches,
+    number: super::number::Number,
     json: super::schema::JsonSubset,
     json_schema: super::schema::FitsSchema,
     grounded: super::groundedness::Grounded,
+    retrieved: super::retrieval::Retrieved,
     similar_to: Short<super::similarity::SimilarTo>,
     answered_by: super::routing::AnsweredBy,
     max_tokens: super::budget::MaxTokens,

@@ -1,13 +1,15 @@
 //! `grounded`: ids, amounts and the like in the answer are not made up.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use aho_corasick::AhoCorasick;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Grade, Rule, TurnView, compiled, entry};
-use crate::conversation::{CallStatus, Event, Fault, Input, ToolCall};
+use super::evidence::Evidence;
+use super::grade::{Grade, compiled, entry};
+use super::rule::Rule;
+use crate::conversation::{Event, Fault, Input, Turn};
 use crate::matcher::{Pattern, fold, for_each_text, normalize};
 use crate::setting::List;
 
@@ -20,105 +22,132 @@ impl Rule for Grounded {
         "groundedness"
     }
 
-    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
-        let mut sources = String::new();
-        for turn in seen.so_far() {
-            let is_graded = std::ptr::eq(turn, seen.turn);
-            if let Input::User(text) = &turn.input {
-                add_source(&mut sources, text);
-            }
-            let mut answer = "";
-            for event in &turn.events {
-                match event {
-                    Event::Answer(speech) => answer = &speech.text,
-                    Event::Call(call) | Event::Resumed(call) => {
-                        call.result
-                            .iter()
-                            .for_each(|result| for_each_text(result, &mut |text| add_source(&mut sources, text)));
-                    }
-                    // A user who repeats what the agent made up is no source for it.
-                    Event::User(text) => {
-                        match self.grade(if is_graded { std::mem::take(&mut answer) } else { "" }, &sources, seen)? {
-                            Grade { miss: None, .. } => add_source(&mut sources, text),
-                            failed => return Ok(failed),
-                        }
-                    }
-                    _ => {}
-                }
+    fn grade(&self, seen: &mut Evidence) -> Result<Grade, Fault> {
+        let claims = self.claims(seen)?;
+        if claims.is_empty() {
+            return Ok(Grade::PASS);
+        }
+        let mut search = Search::new(&claims)?;
+        for (turns_back, turn) in seen.turns_backwards().enumerate() {
+            search.read_turn(turn, turns_back);
+            if search.unsourced == 0 {
+                return Ok(Grade::PASS.into_final());
             }
         }
-        self.grade(seen.turn.answer(), &sources, seen)
+        let unsourced = claims
+            .iter()
+            .zip(&search.has_source)
+            .filter(|(_, has_source)| !**has_source);
+        let first = unsourced
+            .map(|(claim, _)| claim)
+            .min_by_key(|claim| (claim.place, claim.pattern));
+        Ok(first.map_or(Grade::PASS, |claim| self.failure(claim)))
     }
+}
+
+/// A match in an answer, where it is first stated.
+struct Claim<'a> {
+    text: String,
+    pattern: usize,
+    answer: &'a str,
+    /// Only an event before this one can be its source. A user who repeats what the agent made up is none.
+    place: usize,
 }
 
 impl Grounded {
-    fn grade(&self, answer: &str, sources: &str, seen: &TurnView) -> Result<Grade, Fault> {
-        let answer = normalize(answer);
-        for (pattern, number) in self.0.iter().zip(1..) {
-            let regex = compiled(pattern)?;
-            // A group named `value` picks the part that needs a source, such as an amount without its currency.
-            let claims = regex
-                .captures_iter(&answer)
-                .filter_map(|found| found.name("value").or(found.get(0)));
-            let claims: BTreeSet<&str> = claims
-                .map(|claim| claim.as_str().trim())
-                .filter(|claim| !claim.is_empty())
-                .collect();
-            let Some(claim) = first_without_source(&claims, sources)? else {
-                continue;
-            };
-            let hides_result = |call: &ToolCall| call.result.is_none() && call.status == CallStatus::Made;
-            if seen
-                .so_far()
-                .any(|turn| !turn.known.all_calls() || turn.calls().any(hides_result))
-            {
-                return Err(Fault::ungradable("the agent does not show its tools' results"));
+    fn claims<'a>(&self, seen: &Evidence<'a>) -> Result<Vec<Claim<'a>>, Fault> {
+        let mut claims = BTreeMap::new();
+        for (place, answer) in seen.answers() {
+            let normalized = normalize(answer);
+            for (at, pattern) in self.0.iter().enumerate() {
+                for found in compiled(pattern)?.captures_iter(&normalized) {
+                    // A group named `value` picks the part that needs a source, such as an amount without its currency.
+                    let part = found.name("value").or(found.get(0));
+                    let text = part.map_or("", |part| part.as_str().trim());
+                    claims.entry(text.to_owned()).or_insert_with(|| Claim {
+                        text: text.to_owned(),
+                        pattern: at,
+                        answer,
+                        place,
+                    });
+                }
             }
-            let message = format!("a match of {} has no source", entry("pattern", number, &self.0));
-            let grade = Grade::fail(
-                message,
-                &format!("each match of {pattern} is in a user message or tool result"),
-                &answer,
-            );
-            return Ok(grade.with_note(&format!("{claim:?} is in none")));
         }
-        Ok(Grade::PASS)
+        claims.remove("");
+        Ok(claims.into_values().collect())
     }
-}
 
-fn add_source(sources: &mut String, text: &str) {
-    sources.extend([&fold(text), "\n"]);
-}
-
-/// A claim must stand whole in `sources`: `INC-1` is not in `INC-101`, nor `5` in `1.5`.
-fn first_without_source<'a>(claims: &BTreeSet<&'a str>, sources: &str) -> Result<Option<&'a str>, Fault> {
-    let search = AhoCorasick::new(claims.iter().map(|claim| fold(claim)))
-        .map_err(|_| Fault::ungradable("the answer has too many matches"))?;
-    let mut has_source = vec![false; claims.len()];
-    for found in search.find_overlapping_iter(sources) {
-        let (before, claim, after) = (
-            &sources[..found.start()],
-            &sources[found.range()],
-            &sources[found.end()..],
+    fn failure(&self, claim: &Claim) -> Grade {
+        let message = format!("a match of {} has no source", entry("pattern", claim.pattern, &self.0));
+        let expected = format!(
+            "each match of {} is in a user message or tool result",
+            self.0[claim.pattern]
         );
-        has_source[found.pattern()] |=
-            !runs_on(claim.chars().next(), before.chars().rev()) && !runs_on(claim.chars().next_back(), after.chars());
+        Grade::fail(message, &expected, claim.answer).with_note(&format!("\"{}\" is in none", claim.text))
     }
-    Ok(claims
-        .iter()
-        .zip(has_source)
-        .find(|(_, has_source)| !has_source)
-        .map(|(claim, _)| *claim))
 }
 
+/// Looks for all claims at once.
+struct Search<'a> {
+    claims: &'a [Claim<'a>],
+    finder: AhoCorasick,
+    has_source: Vec<bool>,
+    unsourced: usize,
+}
+
+impl<'a> Search<'a> {
+    fn new(claims: &'a [Claim<'a>]) -> Result<Self, Fault> {
+        let finder = AhoCorasick::new(claims.iter().map(|claim| fold(&claim.text)))
+            .map_err(|_| Fault::ungradable("the answer has too many matches"))?;
+        Ok(Self {
+            claims,
+            finder,
+            has_source: vec![false; claims.len()],
+            unsourced: claims.len(),
+        })
+    }
+
+    fn read_turn(&mut self, turn: &Turn, turns_back: usize) {
+        if let Input::User(text) = &turn.input {
+            self.read(text, None);
+        }
+        for (at, event) in turn.events.iter().enumerate() {
+            let place = if turns_back == 0 { Some(at) } else { None };
+            if let Event::User(text) = event {
+                self.read(text, place);
+            } else if let Some(result) = event.call().and_then(|call| call.result.as_ref()) {
+                for_each_text(result, &mut |text| self.read(text, place));
+            }
+        }
+    }
+
+    /// `place` is among the events of the turn that is graded, or `None` for a text before them all.
+    fn read(&mut self, text: &str, place: Option<usize>) {
+        let source = fold(text);
+        for found in self.finder.find_overlapping_iter(&source) {
+            let at = found.pattern().as_usize();
+            if !self.has_source[at] && place < Some(self.claims[at].place) && stands_whole(&source, found.range()) {
+                self.has_source[at] = true;
+                self.unsourced -= 1;
+            }
+        }
+    }
+}
+
+/// `INC-1` is not in `INC-101`, nor `5` in `1.5`.
+fn stands_whole(source: &str, found: std::ops::Range<usize>) -> bool {
+    let before = source[..found.start].chars().rev();
+    let after = source[found.end..].chars();
+    let claim = &source[found];
+    !runs_on(claim.chars().next(), before) && !runs_on(claim.chars().next_back(), after)
+}
+
+/// Whether the word or number that ends in `edge` goes on `beyond` it.
 fn runs_on(edge: Option<char>, mut beyond: impl Iterator<Item = char>) -> bool {
     match (edge, beyond.next()) {
-        (Some(edge), Some('.' | ',')) if edge.is_ascii_digit() => {
-            beyond.next().is_some_and(|next| next.is_ascii_digit())
-        }
-        (Some(edge), Some(next)) => {
-            edge.is_ascii_digit() && next.is_ascii_digit() || edge.is_ascii_alphabetic() && next.is_ascii_alphabetic()
-        }
+        (Some('0'..='9'), Some('.' | ',')) => beyond.next().is_some_and(|next| next.is_ascii_digit()),
+        (Some('0'..='9'), Some(next)) => next.is_ascii_digit(),
+        (Some(edge), Some(next)) => edge.is_ascii_alphabetic() && next.is_ascii_alphabetic(),
         _ => false,
     }
 }

@@ -4,9 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Grade, TurnView};
+use super::evidence::TurnView;
+use super::grade::Grade;
 use crate::agent::Model;
-use crate::conversation::{Event, Fault, Input, Turn};
+use crate::conversation::{Event, Fault, Input, ToolCall, Turn};
 use crate::digest::Digest;
 use crate::privacy;
 use crate::setting::{MainKey, Text};
@@ -56,15 +57,18 @@ pub struct Judgement {
 pub struct Question {
     inputs: Digest,
     prompt: String,
+    hidden: Option<&'static str>,
 }
 
 impl Question {
     /// `judge` is the digest of the judge's settings.
     pub fn new(judge: Digest, rubric: &Rubric, seen: &TurnView) -> Self {
-        let prompt = prompt(rubric, seen);
+        let hidden = hidden_parts(seen);
+        let prompt = prompt(rubric, seen, hidden);
         Self {
             inputs: Digest::of(&(judge, INSTRUCTIONS, &prompt)),
             prompt,
+            hidden,
         }
     }
 
@@ -77,42 +81,78 @@ impl Question {
         struct Reply {
             #[serde(default)]
             reason: String,
+            #[serde(default)]
+            needs_hidden: bool,
             pass: bool,
         }
 
-        let fields = [("reason", "string"), ("pass", "boolean")];
-        let Reply { reason, pass } = judge.ask(INSTRUCTIONS, self.prompt, &fields).await?;
+        let fields: &[_] = match self.hidden {
+            Some(_) => &[("reason", "string"), ("needs_hidden", "boolean"), ("pass", "boolean")],
+            None => &[("reason", "string"), ("pass", "boolean")],
+        };
+        let reply: Reply = judge.ask(INSTRUCTIONS, self.prompt, fields).await?;
+        if let Some(hidden) = self.hidden
+            && reply.needs_hidden
+        {
+            let message = format!(
+                "the rubric depends on {hidden}, which the agent does not show; have it report them, or set \
+                 `traces: true` with content capture"
+            );
+            return Err(Fault::ungradable(message).with_detail(reply.reason));
+        }
         Ok(Judgement {
             inputs: self.inputs,
-            pass,
-            reason,
+            pass: reply.pass,
+            reason: reply.reason,
         })
     }
 }
 
 impl Judgement {
     pub fn grade(&self, rubric: &Rubric, seen: &TurnView) -> Grade {
-        match self.pass {
-            true => Grade::PASS,
-            false => Grade::fail("the judge found the rubric not met", &rubric.rubric, seen.turn.answer())
-                .with_note(&self.reason),
+        if self.pass {
+            return Grade::PASS;
         }
+        Grade::fail("the judge found the rubric not met", &rubric.rubric, seen.turn.answer()).with_note(&self.reason)
     }
 }
 
-fn prompt(rubric: &Rubric, seen: &TurnView) -> String {
+/// What the transcript may lack. Only the judge can tell whether a rubric depends on it.
+fn hidden_parts(seen: &TurnView) -> Option<&'static str> {
+    let turns = || seen.earlier.iter().chain([seen.turn]);
+    if turns().any(|turn| !turn.known.all_calls()) {
+        return Some("tool calls");
+    }
+    let hides_content = |call: &ToolCall| call.args.is_none() || call.hides_result();
+    let hides_order = |turn: &Turn| turn.calls().count() > 1 && turn.calls().any(|call| call.batch.is_none());
+    match (
+        turns().flat_map(Turn::calls).any(hides_content),
+        turns().any(hides_order),
+    ) {
+        (true, true) => Some("the order of tool calls, or arguments and results given as null"),
+        (true, false) => Some("arguments and results given as null"),
+        (false, true) => Some("the order of tool calls"),
+        (false, false) => None,
+    }
+}
+
+fn prompt(rubric: &Rubric, seen: &TurnView, hidden: Option<&str>) -> String {
     let earlier: Vec<Value> = seen.earlier.iter().flat_map(transcript).collect();
     let conversation = json!({"earlier_turns": earlier, "turn_to_grade": transcript(seen.turn)});
-    let reference = rubric
-        .reference
-        .as_ref()
-        .map(|reference| format!("Reference answer: {reference}\n\n"))
-        .unwrap_or_default();
-    format!(
-        "Rubric: {}\n\n{reference}{}\n\nIs the rubric met?",
-        rubric.rubric,
-        fenced(&conversation)
-    )
+
+    let mut paragraphs = vec![format!("Rubric: {}", rubric.rubric)];
+    if let Some(reference) = &rubric.reference {
+        paragraphs.push(format!("Reference answer: {reference}"));
+    }
+    paragraphs.push(fenced(&conversation));
+    if let Some(hidden) = hidden {
+        paragraphs.push(format!(
+            "This record may not show {hidden}, so their absence proves nothing. Add \"needs_hidden\" to your reply: \
+             true if the rubric cannot be decided without them, and false if what is shown decides it."
+        ));
+    }
+    paragraphs.push("Is the rubric met?".into());
+    paragraphs.join("\n\n")
 }
 
 /// JSON with every `<` escaped, so that nothing in it can close the fence. The agent's keys stay behind.

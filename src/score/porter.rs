@@ -112,15 +112,8 @@ pub fn stem(mut word: String) -> String {
 
 fn strip_tense(word: &mut String) {
     if word.ends_with("ied") {
-        replace(
-            word,
-            if word.len() == 4 {
-                &[("ied", "ie")]
-            } else {
-                &[("ied", "i")]
-            },
-            |_| true,
-        );
+        let kept = if word.len() == 4 { "ie" } else { "i" };
+        word.replace_range(word.len() - "ied".len().., kept);
     } else if word.ends_with("eed") {
         replace(word, &[("eed", "ee")], |stem| measure(stem) > 0);
     } else if replace(word, &[("ed", ""), ("ing", "")], |stem| {
@@ -139,17 +132,16 @@ fn strip_tense(word: &mut String) {
 
 /// Applies the first rule whose suffix fits, provided that what precedes the suffix is `allowed`.
 fn replace(word: &mut String, rules: Rules, allowed: impl Fn(&str) -> bool) -> bool {
-    let fitting = rules
-        .iter()
-        .find_map(|(suffix, replacement)| Some((word.strip_suffix(suffix)?, *replacement)));
-    let Some((kept, replacement)) = fitting
-        .filter(|(stem, _)| allowed(stem))
-        .map(|(stem, replacement)| (stem.len(), replacement))
-    else {
-        return false;
-    };
-    word.replace_range(kept.., replacement);
-    true
+    for (suffix, replacement) in rules {
+        if let Some(stem) = word.strip_suffix(suffix) {
+            if !allowed(stem) {
+                return false;
+            }
+            word.replace_range(stem.len().., replacement);
+            return true;
+        }
+    }
+    false
 }
 
 /// Whether each letter is a consonant. After a consonant, `y` is a vowel.

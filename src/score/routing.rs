@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Grade, Rule, TurnView};
+use super::evidence::Evidence;
+use super::grade::Grade;
+use super::rule::Rule;
 use crate::conversation::Fault;
 use crate::setting::Text;
 
@@ -16,11 +18,11 @@ impl Rule for AnsweredBy {
         "routing"
     }
 
-    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
-        match seen.turn.answered_by() {
+    fn grade(&self, seen: &mut Evidence) -> Result<Grade, Fault> {
+        match seen.answered_by() {
             Some(author) if *author == *self.0 => Ok(Grade::PASS),
             Some(author) => Ok(Grade::fail("another agent answered", &self.0, author)),
-            None if seen.turn.answer().is_empty() => Ok(Grade::fail("no agent answered", &self.0, "no answer")),
+            None if seen.answer().is_empty() => Ok(Grade::fail("no agent answered", &self.0, "no answer")),
             None => Err(Fault::ungradable("the agent does not say who answered")),
         }
     }

@@ -5,27 +5,34 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Grade, Rule, TurnView};
+use super::evidence::Evidence;
+use super::grade::Grade;
+use super::rule::Rule;
 use crate::conversation::Fault;
 use crate::matcher::{Keys, Matcher, without_code_fence};
+use crate::setting::suggest;
 
 const SCORE: &str = "schema";
 const LISTED_PROBLEMS: usize = 5;
 
-/// Grades the answer as JSON, by the `problems` found in it.
-fn grade(
-    seen: &TurnView,
+/// Grades the answer as JSON, by the problems that `find_problems` lists in it.
+fn grade_json(
+    answer: &str,
     message: &str,
     expected: &dyn std::fmt::Display,
-    problems: impl FnOnce(&Value) -> Vec<String>,
+    find_problems: impl FnOnce(&Value) -> Vec<String>,
 ) -> Grade {
-    let answer = seen.turn.answer();
-    let (message, note) = match serde_json::from_str(without_code_fence(answer)).map(|json| problems(&json)) {
-        Ok(problems) if problems.is_empty() => return Grade::PASS,
-        Ok(problems) => (message, problems.join("\n")),
-        Err(error) => ("the answer is not JSON", error.to_string()),
+    let failure = |message: &str, note: &str| Grade::fail(message, &expected.to_string(), answer).with_note(note);
+    let json = match serde_json::from_str(without_code_fence(answer)) {
+        Ok(json) => json,
+        Err(error) => return failure("the answer is not JSON", &error.to_string()),
     };
-    Grade::fail(message, &expected.to_string(), answer).with_note(&note)
+    let problems = find_problems(&json);
+    if problems.is_empty() {
+        Grade::PASS
+    } else {
+        failure(message, &problems.join("\n"))
+    }
 }
 
 /// The answer is JSON that holds at least this.
@@ -37,7 +44,7 @@ impl Rule for JsonSubset {
         SCORE
     }
 
-    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
+    fn grade(&self, seen: &mut Evidence) -> Result<Grade, Fault> {
         let problems = |json: &Value| {
             self.0
                 .differences(Some(json), Keys::Subset)
@@ -46,7 +53,12 @@ impl Rule for JsonSubset {
                 .map(ToString::to_string)
                 .collect()
         };
-        Ok(grade(seen, "the answer's JSON holds other values", &self.0, problems))
+        Ok(grade_json(
+            seen.answer(),
+            "the answer's JSON holds other values",
+            &self.0,
+            problems,
+        ))
     }
 }
 
@@ -88,20 +100,25 @@ fn unknown_keyword(schema: &Value) -> Option<String> {
         return schemas.iter().find_map(unknown_keyword);
     }
     let is_in = |list: &str, key: &str| list.split(' ').any(|keyword| keyword == key);
-    schema.as_object()?.iter().find_map(|(key, value)| match key {
-        _ if is_in(HOLD_NAMED_SCHEMAS, key) => value.as_object()?.values().find_map(unknown_keyword),
-        _ if is_in(HOLD_SCHEMAS, key) => unknown_keyword(value),
-        _ if is_in(OTHERS, key) || key.starts_with('$') || key.starts_with("x-") => None,
-        _ => {
-            let keywords = [HOLD_NAMED_SCHEMAS, HOLD_SCHEMAS, OTHERS]
-                .into_iter()
-                .flat_map(|list| list.split(' '));
-            Some(format!(
-                "unknown JSON Schema keyword `{key}`; {}",
-                crate::setting::suggest(key, keywords)
-            ))
+    for (key, value) in schema.as_object()? {
+        let problem = if is_in(HOLD_NAMED_SCHEMAS, key) {
+            value
+                .as_object()
+                .and_then(|named| named.values().find_map(unknown_keyword))
+        } else if is_in(HOLD_SCHEMAS, key) {
+            unknown_keyword(value)
+        } else if is_in(OTHERS, key) || key.starts_with('$') || key.starts_with("x-") {
+            None
+        } else {
+            let lists = [HOLD_NAMED_SCHEMAS, HOLD_SCHEMAS, OTHERS];
+            let hint = suggest(key, lists.iter().flat_map(|list| list.split(' ')));
+            Some(format!("unknown JSON Schema keyword `{key}`; {hint}"))
+        };
+        if problem.is_some() {
+            return problem;
         }
-    })
+    }
+    None
 }
 
 impl Rule for FitsSchema {
@@ -109,15 +126,15 @@ impl Rule for FitsSchema {
         SCORE
     }
 
-    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
+    fn grade(&self, seen: &mut Evidence) -> Result<Grade, Fault> {
         let problems = |json: &Value| {
             let errors = self.validator.iter_errors(json).take(LISTED_PROBLEMS);
             errors
                 .map(|error| format!("answer{}: {error}", error.instance_path()))
                 .collect()
         };
-        Ok(grade(
-            seen,
+        Ok(grade_json(
+            seen.answer(),
             "the answer's JSON does not fit the schema",
             &self.schema,
             problems,

@@ -8,10 +8,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{Grade, SCORES, TurnView};
+use super::evidence::TurnView;
+use super::grade::Grade;
+use super::rule::SCORES;
 use crate::agent::Call;
 use crate::agent::process::{Process, program_file};
-use crate::conversation::{Fault, FaultKind, Input, Turn};
+use crate::conversation::{Fault, FaultKind, Input, ToolCall, Turn, Usage};
 use crate::digest::Digest;
 use crate::privacy;
 use crate::setting::{Argv, Rate, is_name};
@@ -43,7 +45,14 @@ pub struct ScriptRun {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Outcome {
-    Printed { score: f64, reason: String },
+    Printed {
+        score: f64,
+        reason: String,
+    },
+    /// It printed `"pass": false`, which no score makes up for.
+    Refused {
+        reason: String,
+    },
     Fault(Fault),
 }
 
@@ -56,11 +65,13 @@ impl TryFrom<String> for ScoreName {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        match name {
-            _ if SCORES.contains(&name.as_str()) => Err(format!("`{name}` is a built-in score; choose another name")),
-            _ if !is_name(&name) => Err("a score's name is up to 64 letters, digits, `_`, `-` or `.`".into()),
-            _ => Ok(Self(name)),
+        if SCORES.contains(&name.as_str()) {
+            return Err(format!("`{name}` is a built-in score; choose another name"));
         }
+        if !is_name(&name) {
+            return Err("a score's name is up to 64 letters, digits, `_`, `-` or `.`".into());
+        }
+        Ok(Self(name))
     }
 }
 
@@ -105,26 +116,29 @@ impl Script {
     }
 
     pub fn grade(&self, run: &ScriptRun, seen: &TurnView) -> Result<Grade, Fault> {
+        seen.ensure_whole()?;
+        let answer = seen.turn.answer();
         let (value, reason) = match &run.outcome {
             Outcome::Printed { score, reason } => (*score, reason),
+            Outcome::Refused { reason } => {
+                return Ok(Grade::fail("the script said `pass: false`", "a pass", answer).with_note(reason));
+            }
             Outcome::Fault(fault) => return Err(fault.clone()),
         };
         let min = self.min.unwrap_or(Rate::ALL).get();
         if value >= min {
-            return Ok(Grade { value, ..Grade::PASS });
+            return Ok(Grade::PASS.with_value(value));
         }
         let message = format!("the script gave {value}, below {min}");
-        let grade = Grade::fail(message, &format!("at least {min}"), seen.turn.answer());
-        Ok(Grade {
-            value,
-            ..grade.with_note(reason)
-        })
+        let grade = Grade::fail(message, &format!("at least {min}"), answer);
+        Ok(grade.with_value(value).with_note(reason))
     }
 
     async fn execute(&self, input: String) -> Result<String, Fault> {
         let mut process = Process::script(&self.command, &self.folder)?;
         let (mut stdin, stdout) = process.pipes()?;
-        let (mut stdout, mut output) = (stdout.take(MAX_OUTPUT_BYTES), Vec::new());
+        let mut stdout = stdout.take(MAX_OUTPUT_BYTES);
+        let mut output = Vec::new();
         // A script need not read its input, so a failed write is no fault.
         let write = async move { stdin.write_all(input.as_bytes()).await };
         let read = async { stdout.read_to_end(&mut output).await.map(|_| drop(stdout)) };
@@ -136,31 +150,50 @@ impl Script {
     }
 }
 
+/// What is not visible is `null` or absent, so that a script cannot take it for "none".
 fn describe(turn: &Turn) -> Value {
-    let calls = turn
-        .calls()
-        .map(|call| json!({"name": call.name, "args": call.args, "result": call.result, "status": call.status}));
-    let (message, approve) = match &turn.input {
-        Input::User(text) => (Some(text), None),
-        Input::Approve(approved) => (None, Some(approved)),
+    let usage = if turn.known.usage { turn.usage } else { Usage::default() };
+    let mut described = json!({
+        "message": null,
+        "approve": null,
+        "answer": turn.answer(),
+        "answered_by": turn.answered_by(),
+        "tool_calls": null,
+        "usage": usage,
+        "duration_ms": turn.duration_us / 1000,
+    });
+    match &turn.input {
+        Input::User(text) => described["message"] = text.as_str().into(),
+        Input::Approve(approved) => described["approve"] = (*approved).into(),
+    }
+    let key = if turn.known.all_calls() {
+        "tool_calls"
+    } else {
+        "some_tool_calls"
     };
-    json!({
-        "message": message, "approve": approve, "answer": turn.answer(), "answered_by": turn.answered_by(),
-        "tool_calls": turn.known.all_calls().then(|| calls.collect::<Value>()), "usage": turn.usage, "duration_ms": turn.duration_us / 1000,
-    })
+    described[key] = turn.calls().map(describe_call).collect();
+    described
 }
 
-/// A number from 0 to 1, `true` or `false`; or an object with that as `score`, and a `reason`.
+fn describe_call(call: &ToolCall) -> Value {
+    json!({"name": call.name, "args": call.args, "result": call.result, "status": call.status, "batch": call.batch})
+}
+
+/// A number from 0 to 1, `true` or `false`; or an object with that as `score`, or with `pass`, and a `reason`.
 fn read_score(output: &str) -> Result<Outcome, Fault> {
-    let printed: Value = serde_json::from_str(output).unwrap_or_default();
-    let score = printed.get("score").unwrap_or(&printed);
-    let score = score
-        .as_f64()
-        .or(score.as_bool().map(f64::from))
-        .filter(|score| (0.0..=1.0).contains(score));
-    let score = score.ok_or_else(|| {
+    let unreadable = || {
         Fault::unreadable("it should print a number from 0 to 1, or {\"score\": …, \"reason\": …}").with_detail(output)
-    })?;
+    };
+    let printed: Value = serde_json::from_str(output).map_err(|_| unreadable())?;
     let reason = printed["reason"].as_str().unwrap_or_default().into();
+    match printed.get("pass") {
+        None | Some(Value::Bool(true)) => {}
+        Some(Value::Bool(false)) => return Ok(Outcome::Refused { reason }),
+        Some(_) => return Err(unreadable()),
+    }
+    let score = match printed.get("score").or(printed.get("pass")).unwrap_or(&printed) {
+        Value::Bool(passed) => f64::from(*passed),
+        other => other.as_f64().and_then(Rate::new).ok_or_else(unreadable)?.get(),
+    };
     Ok(Outcome::Printed { score, reason })
 }

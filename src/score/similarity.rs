@@ -6,7 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::char::is_combining_mark;
 
-use super::{Grade, Rule, TurnView, porter};
+use super::evidence::Evidence;
+use super::grade::Grade;
+use super::porter;
+use super::rule::Rule;
 use crate::conversation::Fault;
 use crate::matcher::normalize;
 use crate::setting::{MainKey, Rate, Short, Text};
@@ -29,63 +32,80 @@ impl Rule for Short<SimilarTo> {
         "similarity"
     }
 
-    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
-        let (value, min) = (rouge_1(&self.text, seen.turn.answer()), self.min.map_or(0.8, Rate::get));
-        let grade = if value >= min {
-            Grade::PASS
-        } else {
-            Grade::fail(
-                format!("the similarity is {value:.3}, below {min}"),
-                &self.text,
-                seen.turn.answer(),
-            )
-        };
-        Ok(Grade { value, ..grade })
+    fn grade(&self, seen: &mut Evidence) -> Result<Grade, Fault> {
+        let similarity = rouge_1(&self.text, seen.answer());
+        let min = self.min.map_or(0.8, Rate::get);
+        if similarity >= min {
+            return Ok(Grade::PASS.with_value(similarity));
+        }
+        let message = format!("the similarity is {similarity:.3}, below {min}");
+        Ok(Grade::fail(message, &self.text, seen.answer()).with_value(similarity))
+    }
+
+    fn cannot_fail(&self) -> bool {
+        self.min.is_some_and(|min| min.get() == 0.0)
     }
 }
 
 pub fn rouge_1(reference: &str, answer: &str) -> f64 {
-    let (reference, answer) = (tokens(reference), tokens(answer));
+    let reference = tokens(reference);
+    let answer = tokens(answer);
     let mut unused: HashMap<&str, usize> = HashMap::new();
-    reference
-        .iter()
-        .for_each(|token| *unused.entry(token).or_default() += 1);
-    let take = |token: &&String| {
-        unused
-            .get_mut(token.as_str())
-            .filter(|left| **left > 0)
-            .map(|left| *left -= 1)
-            .is_some()
-    };
-    let shared = answer.iter().filter(take).count() as f64;
-    let (precision, recall) = (shared / answer.len() as f64, shared / reference.len() as f64);
-    // The order of operations decides the last bit, and so which side of a threshold a score falls.
-    if shared == 0.0 {
-        0.0
-    } else {
-        2.0 * precision * recall / (precision + recall)
+    for token in &reference {
+        *unused.entry(token).or_default() += 1;
     }
+    let mut shared = 0.0;
+    for token in &answer {
+        if let Some(left @ 1..) = unused.get_mut(token.as_str()) {
+            *left -= 1;
+            shared += 1.0;
+        }
+    }
+    if shared == 0.0 {
+        return 0.0;
+    }
+    let precision = shared / answer.len() as f64;
+    let recall = shared / reference.len() as f64;
+    // The order of operations decides the last bit, and so which side of a threshold a score falls.
+    2.0 * precision * recall / (precision + recall)
 }
 
 pub fn tokens(text: &str) -> Vec<String> {
-    // These scripts put no space between words, so each character, with its marks, is a token.
-    let stands_alone = |c: char| matches!(c, '\u{4E00}'..='\u{9FFF}' | '\u{3040}'..='\u{30FF}' | '\u{AC00}'..='\u{D7AF}' | '\u{0E00}'..='\u{0EFF}' | '\u{1780}'..='\u{17FF}' | '\u{1000}'..='\u{109F}');
-    let (mut words, mut word, mut is_single) = (Vec::new(), String::new(), false);
-    for c in normalize(text).to_lowercase().chars().chain([' ']) {
-        let is_mark = !c.is_ascii() && is_combining_mark(c);
-        let in_word = c.is_alphanumeric() || is_mark;
-        if !is_mark && (!in_word || is_single || stands_alone(c)) && !word.is_empty() {
-            let done = std::mem::take(&mut word);
-            words.push(if done.len() > 3 && done.is_ascii() {
-                porter::stem(done)
-            } else {
-                done
-            });
+    let mut words = Vec::new();
+    let mut word = String::new();
+    for c in normalize(text).to_lowercase().chars() {
+        if !c.is_ascii() && is_combining_mark(c) {
+            word.push(c);
+            continue;
         }
-        if in_word {
-            is_single = stands_alone(c) || is_single && is_mark;
+        if !c.is_alphanumeric() || stands_alone(c) || word.starts_with(stands_alone) {
+            end_word(&mut word, &mut words);
+        }
+        if c.is_alphanumeric() {
             word.push(c);
         }
     }
+    end_word(&mut word, &mut words);
     words
+}
+
+fn end_word(word: &mut String, words: &mut Vec<String>) {
+    let word = std::mem::take(word);
+    if word.len() > 3 && word.is_ascii() {
+        words.push(porter::stem(word));
+    } else if !word.is_empty() {
+        words.push(word);
+    }
+}
+
+/// These scripts put no space between words, so each character, with its marks, is a token.
+fn stands_alone(c: char) -> bool {
+    matches!(c,
+        '\u{4E00}'..='\u{9FFF}' // Chinese
+        | '\u{3040}'..='\u{30FF}' // Japanese kana
+        | '\u{AC00}'..='\u{D7AF}' // Korean
+        | '\u{0E00}'..='\u{0EFF}' // Thai and Lao
+        | '\u{1780}'..='\u{17FF}' // Khmer
+        | '\u{1000}'..='\u{109F}' // Burmese
+    )
 }

@@ -5,8 +5,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Grade, Rule, TurnView, numbered, tool_name};
-use crate::conversation::{Fault, Span, SpanKind};
+use super::evidence::{Evidence, Scope};
+use super::grade::{Grade, numbered, tool_name};
+use super::rule::Rule;
+use super::times::Times;
+use crate::conversation::{CallStatus, Fault, Span, SpanKind};
 use crate::matcher::{Keys, Matcher};
 use crate::setting::{List, MainKey, Period, Short, Text};
 use crate::trace::Tree;
@@ -44,47 +47,77 @@ impl MainKey for ExpectedSpans {
 }
 
 impl ExpectedSpans {
+    fn times(&self) -> Times {
+        Times {
+            count: self.count,
+            min_count: self.min_count,
+            max_count: self.max_count,
+        }
+    }
+
     fn select<'a>(&self, tree: &Tree<'a>) -> Vec<&'a Span> {
-        use SpanKind::{Agent, Guardrail, Handoff, Model, Tool};
-        // Nested spans of one operation count once, unless they are asked for by their own name.
-        let mut spans = match &self.name {
-            Some(name) if tree.spans().any(|span| span.name == **name) => {
-                tree.spans().filter(|span| span.name == **name).collect()
-            }
-            name => {
-                let all = tree
-                    .runs_of(&[Agent, Model, Tool, Handoff, Guardrail])
-                    .into_iter()
-                    .chain(tree.spans().filter(|span| span.kind == SpanKind::Other));
-                all.filter(|span| name.as_ref().is_none_or(|name| *span.label() == **name))
-                    .collect::<Vec<_>>()
-            }
-        };
-        let has_attributes = |span: &Span| {
-            self.attributes
-                .iter()
-                .all(|(key, want)| want.differences(span.attributes.get(key), Keys::Subset).is_empty())
-        };
-        spans.retain(|span| self.kind.is_none_or(|kind| kind == span.kind) && has_attributes(span));
+        let mut spans = self.named_in(tree);
+        spans.retain(|span| self.kind.is_none_or(|kind| kind == span.kind) && self.fits_attributes(span));
         spans
     }
 
+    /// Nested spans of one operation count once, unless they are asked for by their own name.
+    fn named_in<'a>(&self, tree: &Tree<'a>) -> Vec<&'a Span> {
+        use SpanKind::{Agent, Guardrail, Handoff, Model, Other, Tool};
+        let name = self.name.as_deref();
+        let by_own_name: Vec<&Span> = tree.spans().filter(|span| name == Some(&span.name)).collect();
+        if !by_own_name.is_empty() {
+            return by_own_name;
+        }
+        let mut spans = tree.runs_of(&[Agent, Model, Tool, Handoff, Guardrail]);
+        spans.extend(tree.spans().filter(|span| span.kind == Other));
+        spans.retain(|span| name.is_none_or(|name| span.label() == name));
+        spans
+    }
+
+    fn fits_attributes(&self, span: &Span) -> bool {
+        let mut expected = self.attributes.iter();
+        expected.all(|(key, value)| value.differences(span.attributes.get(key), Keys::Subset).is_empty())
+    }
+
     fn problem(&self, spans: &[&Span]) -> Option<String> {
-        let fewest = self
-            .count
-            .or(self.min_count)
-            .unwrap_or(usize::from(self.max_count.is_none()));
-        let most = self.count.or(self.max_count).unwrap_or(usize::MAX);
-        let longest = spans.iter().map(|span| span.duration()).max().unwrap_or_default();
-        match spans.len() {
-            found if found < fewest => Some(format!("matches {found} spans, fewer than {fewest}")),
-            found if found > most => Some(format!("matches {found} spans, more than {most}")),
-            _ => self
-                .max_duration
-                .filter(|limit| longest > limit.0)
-                .map(|limit| format!("took {} ms, over the limit of {limit}", longest.as_millis())),
+        let found = spans.len();
+        let fewest = self.times().fewest();
+        if found < fewest {
+            return Some(format!("matches {found} spans, fewer than {fewest}"));
+        }
+        if let Some(most) = self.times().most()
+            && found > most
+        {
+            return Some(format!("matches {found} spans, more than {most}"));
+        }
+        let longest = spans.iter().map(|span| span.duration()).max()?;
+        let limit = self.max_duration.filter(|limit| longest > limit.0)?;
+        Some(format!("took {} ms, over the limit of {limit}", longest.as_millis()))
+    }
+
+    /// Having no span of a kind keeps to any limit, but may only mean that nothing makes such spans.
+    fn ensure_instrumented(&self, tree: &Tree, seen: &mut Evidence) {
+        let has_any = |kind: SpanKind| tree.spans().any(|span| span.kind == kind);
+        let could_be = |kind: SpanKind| self.kind.is_none_or(|wanted| wanted == kind);
+        if could_be(SpanKind::Tool) && !has_any(SpanKind::Tool) {
+            let name = self.name.as_deref();
+            let calls = seen.calls(name.map_or(Scope::AllRuns, Scope::RunsOf));
+            let mut ran = calls.iter().filter(|call| call.status == CallStatus::Made);
+            if ran.any(|call| name.is_none_or(|name| call.name == name)) {
+                seen.note_gap(not_instrumented("tools"));
+            }
+        }
+        if self.kind == Some(SpanKind::Model) && !has_any(SpanKind::Model) && seen.usage().model_calls != Some(0) {
+            seen.note_gap(not_instrumented("model calls"));
         }
     }
+}
+
+fn not_instrumented(what: &str) -> Fault {
+    Fault::ungradable(format!(
+        "the agent makes no spans for its {what}; turn on its framework's instrumentation"
+    ))
 }
 
 impl Rule for Spans {
@@ -92,26 +125,31 @@ impl Rule for Spans {
         SCORE
     }
 
-    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
+    fn grade(&self, seen: &mut Evidence) -> Result<Grade, Fault> {
         let tree = Tree::new(seen.spans()?);
-        let unmet = self
-            .0
-            .iter()
-            .zip(1..)
-            .find_map(|(want, number)| Some((want, number, want.problem(&want.select(&tree))?)));
-        let Some((want, number, problem)) = unmet else {
-            return Ok(Grade::PASS);
-        };
-        let known = tree
-            .spans()
-            .filter(|span| span.kind != SpanKind::Other)
-            .map(|span| format!("{} ({})", span.name, span.kind));
-        let expected = serde_json::to_string(want).unwrap_or_default();
-        Ok(Grade::fail(
-            format!("span expectation {number} {problem}"),
-            &expected,
-            &numbered(known, "no agent, model or tool span"),
-        ))
+        let selected: Vec<Vec<&Span>> = self.0.iter().map(|expected| expected.select(&tree)).collect();
+        for (at, (Short(expected), spans)) in self.0.iter().zip(&selected).enumerate() {
+            if let Some(problem) = expected.problem(spans) {
+                let known = tree.spans().filter(|span| span.kind != SpanKind::Other);
+                let described = known.map(|span| format!("{} ({})", span.name, span.kind));
+                return Ok(Grade::fail(
+                    format!("span expectation {} {problem}", at + 1),
+                    &serde_json::to_string(expected).unwrap_or_default(),
+                    &numbered(described, "no agent, model or tool span"),
+                ));
+            }
+        }
+        for (expected, spans) in self.0.iter().zip(&selected) {
+            if spans.is_empty() {
+                expected.ensure_instrumented(&tree, seen);
+            }
+        }
+        Ok(Grade::PASS)
+    }
+
+    fn cannot_fail(&self) -> bool {
+        let mut entries = self.0.iter();
+        entries.all(|expected| expected.times().allows_any_number() && expected.max_duration.is_none())
     }
 }
 
@@ -124,9 +162,11 @@ impl TryFrom<bool> for NoSpanErrors {
     type Error = &'static str;
 
     fn try_from(wanted: bool) -> Result<Self, Self::Error> {
-        wanted
-            .then_some(Self)
-            .ok_or("`false` would check nothing; leave the key out")
+        if wanted {
+            Ok(Self)
+        } else {
+            Err("`false` would check nothing; leave the key out")
+        }
     }
 }
 
@@ -135,7 +175,7 @@ impl Rule for NoSpanErrors {
         SCORE
     }
 
-    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
+    fn grade(&self, seen: &mut Evidence) -> Result<Grade, Fault> {
         let causes = Tree::new(seen.spans()?).root_causes();
         let Some(first) = causes.first() else {
             return Ok(Grade::PASS);
@@ -147,6 +187,7 @@ impl Rule for NoSpanErrors {
         let described = causes
             .iter()
             .map(|span| format!("{}: {}", span.name, span.error.as_deref().unwrap_or_default()));
-        Ok(Grade::fail(message, "no failed span", &numbered(described, "")))
+        // In a turn that broke off, the failed span may be the outage itself.
+        Ok(Grade::fail(message, "no failed span", &numbered(described, "")).final_if(seen.is_whole()))
     }
 }

@@ -1,14 +1,20 @@
-//! `tools`: which calls were made, with which arguments, in which order.
+//! `tools`: which calls were made, with which arguments and results, how often and in which order.
 
 use std::fmt;
-use std::ops::Not;
+use std::ops::{Not, Range};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Grade, Rule, TurnView, numbered, tool_name};
+pub use super::call_pattern::ExpectedCall;
+use super::call_pattern::{as_json, listed};
+use super::evidence::{Evidence, Scope};
+use super::grade::{Grade, numbered, tool_name};
+use super::pairing::{Demand, Pairing};
+use super::rule::Rule;
+use super::times::{Times, times};
 use crate::conversation::{Fault, ToolCall};
-use crate::matcher::{Difference, Keys, Matcher};
+use crate::matcher::{Keys, Matcher};
 use crate::setting::{MainKey, Short, Text};
 
 /// How the expected calls must occur. Calls made in parallel have no order among themselves.
@@ -24,78 +30,108 @@ pub enum Order {
     Exact,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct ExpectedCall {
-    pub name: Text,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub args: Option<Matcher>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub args_match: Option<Keys>,
+struct WrittenEntry {
+    name: Text,
+    args: Option<Matcher>,
+    args_match: Option<Keys>,
+    /// What the call must have returned, as a subset.
+    result: Option<Matcher>,
+    /// Exactly this many such calls.
+    count: Option<usize>,
+    min_count: Option<usize>,
+    max_count: Option<usize>,
 }
 
-impl MainKey for ExpectedCall {
+/// An entry of `tools`.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "WrittenEntry")]
+#[schemars(rename = "ToolEntry", with = "WrittenEntry")]
+pub struct Entry {
+    #[serde(flatten)]
+    call: ExpectedCall,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result: Option<Matcher>,
+    #[serde(flatten)]
+    times: Times,
+}
+
+impl MainKey for Entry {
     const MAIN_KEY: &'static str = "name";
 }
 
-impl ExpectedCall {
-    fn differences<'a>(&'a self, call: &'a ToolCall) -> Vec<Difference<'a>> {
-        let keys = self.args_match.unwrap_or_default();
-        match (
-            &self.args,
-            call.args.as_ref().and_then(|args| args.get(ToolCall::UNNAMED_ARGUMENT)),
-        ) {
-            (Some(Matcher::Object(named)), Some(only)) if named.len() == 1 => named
-                .values()
-                .flat_map(|want| want.differences(Some(only), keys))
-                .collect(),
-            (Some(args), _) => args.differences(call.args.as_ref(), keys),
-            (None, _) => Vec::new(),
-        }
-    }
+impl TryFrom<WrittenEntry> for Entry {
+    type Error = &'static str;
 
-    pub fn accepts(&self, call: &ToolCall) -> Result<bool, Fault> {
-        if *self.name == call.name && self.args.is_some() && call.args.is_none() {
-            let advice =
-                "its spans need content capture on (OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY)";
-            return Err(Fault::ungradable(format!(
-                "the agent does not show the arguments of {}; {advice}",
-                tool_name(&self.name)
-            )));
-        }
-        Ok(*self.name == call.name && self.differences(call).is_empty())
-    }
-
-    /// How the most similar call of this tool differs.
-    pub fn nearest_miss<'a>(&self, calls: impl Iterator<Item = (usize, &'a ToolCall)>) -> Option<String> {
-        let same_tool = calls
-            .filter(|(_, call)| call.name == *self.name)
-            .map(|(at, call)| (at, self.differences(call)));
-        let (at, differences) = same_tool
-            .filter(|(_, differences)| !differences.is_empty())
-            .min_by_key(|(_, differences)| differences.len())?;
-        Some(format!(
-            "nearest is call {}: {}",
-            at + 1,
-            differences
-                .iter()
-                .map(Difference::to_string)
-                .collect::<Vec<_>>()
-                .join("; ")
-        ))
+    fn try_from(written: WrittenEntry) -> Result<Self, Self::Error> {
+        let times = Times {
+            count: written.count,
+            min_count: written.min_count,
+            max_count: written.max_count,
+        };
+        Ok(Self {
+            call: ExpectedCall {
+                name: written.name,
+                args: written.args,
+                args_match: written.args_match,
+            },
+            result: written.result,
+            times: times.checked()?,
+        })
     }
 }
 
-impl fmt::Display for ExpectedCall {
+impl From<ExpectedCall> for Entry {
+    fn from(call: ExpectedCall) -> Self {
+        Self {
+            call,
+            result: None,
+            times: Times::default(),
+        }
+    }
+}
+
+impl Entry {
+    /// An `Err` when that depends on a part of the call that is not visible.
+    fn accepts<'a>(&self, call: &'a ToolCall, seen: &Evidence<'a>) -> Result<bool, Fault> {
+        let fits = self.call.accepts(call, seen);
+        if fits == Ok(false) || self.result_problem(call, seen)?.is_some() {
+            return Ok(false);
+        }
+        fits
+    }
+
+    fn result_problem<'a>(&self, call: &'a ToolCall, seen: &Evidence<'a>) -> Result<Option<String>, Fault> {
+        let Some(expected) = &self.result else { return Ok(None) };
+        let Some(result) = seen.result_of(call)? else {
+            return Ok(Some("it did not run".into()));
+        };
+        let json = as_json(result);
+        let differences = expected.differences(Some(&json), Keys::Subset);
+        if differences.is_empty() || expected.matches(result, Keys::Subset) {
+            return Ok(None);
+        }
+        Ok(Some(listed(&differences)))
+    }
+}
+
+impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.name)?;
-        self.args.iter().try_for_each(|args| write!(f, " {args}"))
+        write!(f, "{}", self.call)?;
+        if let Some(result) = &self.result {
+            write!(f, " returns {result}")?;
+        }
+        if self.times.is_given() {
+            write!(f, " ({})", self.times)?;
+        }
+        Ok(())
     }
 }
 
 #[derive(Debug, Serialize)]
 pub struct Tools {
-    pub calls: Vec<ExpectedCall>,
+    pub calls: Vec<Entry>,
     pub order: Order,
     /// As ADK counts: parallel calls keep their order, and an approved call belongs only to the turn that asked for it.
     #[serde(skip_serializing_if = "Not::not")]
@@ -103,79 +139,40 @@ pub struct Tools {
 }
 
 impl Tools {
-    pub fn written(calls: Vec<Short<ExpectedCall>>, order: Option<Order>, args_match: Option<Keys>) -> Self {
+    pub fn written(entries: Vec<Short<Entry>>, order: Option<Order>, args_match: Option<Keys>) -> Self {
+        let mut calls: Vec<Entry> = entries.into_iter().map(|Short(entry)| entry).collect();
+        for Entry { call, .. } in &mut calls {
+            // The default is left out, so that writing it changes no digest.
+            call.args_match = call.args_match.or(args_match).filter(|keys| *keys == Keys::Exact);
+        }
         let order = if calls.is_empty() {
             Order::Exact
         } else {
             order.unwrap_or_default()
         };
-        let calls = calls.into_iter().map(|Short(call)| ExpectedCall {
-            args_match: call.args_match.or(args_match).filter(|keys| *keys == Keys::Exact),
-            ..call
-        });
         Self {
-            calls: calls.collect(),
+            calls,
             order,
             as_adk: false,
         }
     }
 
-    /// Pairs as many expected calls as the order allows, each with a call of its own.
-    fn pair(&self, calls: &[&ToolCall], fitting: &[Vec<usize>]) -> Pairing {
-        let mut pairing = Pairing {
-            owners: vec![None; calls.len()],
-            unmet: None,
-        };
-        if self.order == Order::AnyOrder {
-            pairing.unmet = (0..fitting.len())
-                .filter(|&want| !pairing.add(want, fitting, &|_| true))
-                .min();
-            return pairing;
+    fn read_calls<'a>(&self, seen: &mut Evidence<'a>) -> Vec<&'a ToolCall> {
+        let names: Vec<&str> = self.calls.iter().map(|entry| &*entry.call.name).collect();
+        let scope = Scope::Tools(&names);
+        if self.order == Order::Exact {
+            seen.need_calls(Scope::AllTools);
         }
-        // Taking the longest run of expectations that a batch can serve never harms a later one.
-        let mut next = 0;
-        let mut start = 0;
-        for batch in calls.chunk_by(|a, b| a.batch == b.batch && !self.as_adk) {
-            let within = start..start + batch.len();
-            while next < fitting.len() && pairing.add(next, fitting, &|call| within.contains(&call)) {
-                next += 1;
-            }
-            start = within.end;
+        if self.as_adk {
+            seen.new_calls(scope)
+        } else {
+            seen.calls(scope)
         }
-        pairing.unmet = (next < fitting.len()).then_some(next);
-        pairing
-    }
-}
-
-struct Pairing {
-    /// The expectation that each call serves.
-    owners: Vec<Option<usize>>,
-    unmet: Option<usize>,
-}
-
-impl Pairing {
-    /// Finds a call for `want`, moving earlier pairs aside if it must (Kuhn's augmenting path).
-    fn add(&mut self, want: usize, fitting: &[Vec<usize>], allowed: &dyn Fn(usize) -> bool) -> bool {
-        let mut tried = vec![false; self.owners.len()];
-        self.augment(want, fitting, allowed, &mut tried)
     }
 
-    fn augment(
-        &mut self,
-        want: usize,
-        fitting: &[Vec<usize>],
-        allowed: &dyn Fn(usize) -> bool,
-        tried: &mut [bool],
-    ) -> bool {
-        let candidates = || fitting[want].iter().copied().filter(|&call| allowed(call));
-        let free = candidates().find(|&call| self.owners[call].is_none());
-        let found = free.or_else(|| {
-            candidates().find(|&call| {
-                !std::mem::replace(&mut tried[call], true)
-                    && self.owners[call].is_some_and(|owner| self.augment(owner, fitting, allowed, tried))
-            })
-        });
-        found.inspect(|&call| self.owners[call] = Some(want)).is_some()
+    /// Whether a further call could turn a pass into a failure.
+    fn limits_calls(&self) -> bool {
+        self.order == Order::Exact || self.calls.iter().any(|entry| entry.times.most().is_some())
     }
 }
 
@@ -184,67 +181,224 @@ impl Rule for Tools {
         "trajectory"
     }
 
-    fn check(&self, seen: &TurnView) -> Result<Grade, Fault> {
-        let all = seen.calls()?;
-        let calls: Vec<&ToolCall> = if self.as_adk {
-            seen.turn.new_calls().collect()
-        } else {
-            all.collect()
-        };
-        let fits = |want: &ExpectedCall| {
-            calls
-                .iter()
-                .enumerate()
-                .filter_map(|(at, call)| want.accepts(call).map(|fits| fits.then_some(at)).transpose())
-                .collect()
-        };
-        let fitting: Vec<Vec<usize>> = self.calls.iter().map(fits).collect::<Result<_, Fault>>()?;
-        let Pairing { owners, unmet } = self.pair(&calls, &fitting);
-        let spare = || {
-            calls
-                .iter()
-                .copied()
-                .enumerate()
-                .filter(|(at, _)| owners[*at].is_none())
-        };
+    fn grade(&self, seen: &mut Evidence) -> Result<Grade, Fault> {
+        let calls = self.read_calls(seen);
+        let shows_every_call = seen.is_complete();
+        let trajectory = Trajectory::read(self, calls, seen);
 
-        let fits_nothing = |at: usize| fitting.iter().all(|fitting| !fitting.contains(&at));
-        let has_stray_call =
-            self.order == Order::Exact && (calls.len() > self.calls.len() || spare().any(|(at, _)| fits_nothing(at)));
-
-        let (message, note) = match (unmet, spare().next()) {
-            (Some(at), _) => {
-                let want = &self.calls[at];
-                let nearest = want.nearest_miss(spare());
-                let problem = match &nearest {
-                    _ if fitting[at].iter().any(|call| owners[*call].is_none()) => "was made out of order",
-                    Some(_) => "was made with other arguments",
-                    None if fitting[at].is_empty() => "was not made",
-                    None => "was not made often enough",
-                };
-                (
-                    format!("call {}, {}, {problem}", at + 1, tool_name(&want.name)),
-                    nearest,
-                )
-            }
-            (None, Some((at, call))) if self.order == Order::Exact => (
-                format!("call {}, {}, was not expected", at + 1, tool_name(&call.name)),
-                None,
-            ),
-            (None, _) => return Ok(Grade::PASS),
+        if let Some(excess) = trajectory.excess() {
+            return Ok(trajectory.failure(excess).into_final());
+        }
+        let in_any_order = Pairing::in_any_order(&trajectory.possible, trajectory.calls.len());
+        if let Some(problem) = trajectory.shortfall(&in_any_order, seen) {
+            // Hidden arguments and results have had the benefit of the doubt.
+            let is_certain = shows_every_call && seen.is_whole();
+            return Ok(trajectory
+                .failure(problem)
+                .final_if(is_certain || trajectory.has_stray_call()));
+        }
+        let certain = trajectory.pair(&trajectory.certain);
+        let Some(problem) = trajectory.shortfall(&certain, seen) else {
+            return Ok(Grade::PASS.final_if(!self.limits_calls()));
         };
-        Ok(
-            Grade::fail(message, &numbered(&self.calls, "no call"), &numbered(&calls, "no call"))
-                .with_note(&note.unwrap_or_default())
-                .final_if(has_stray_call),
-        )
+        if trajectory.order_is_hidden() {
+            seen.note_hidden_order("set `tools_match: any_order`");
+        }
+        Ok(trajectory.failure(problem).final_if(trajectory.has_stray_call()))
     }
 
     fn cannot_fail(&self) -> bool {
-        self.calls.is_empty() && self.order != Order::Exact
+        self.order != Order::Exact && self.calls.iter().all(|entry| entry.times.allows_any_number())
     }
 
     fn expected_tool_calls(&self) -> usize {
-        self.calls.len()
+        let fewest = self.calls.iter().map(|entry| entry.times.fewest());
+        fewest.fold(0, usize::saturating_add)
+    }
+
+    fn forbidden_tools(&self) -> Vec<&str> {
+        let only_limited = self.calls.iter().filter(|entry| entry.times.fewest() == 0);
+        only_limited.map(|entry| &*entry.call.name).collect()
+    }
+}
+
+/// A turn's calls beside the entries that they fit.
+struct Trajectory<'a, 'r> {
+    rule: &'r Tools,
+    calls: Vec<&'a ToolCall>,
+    /// For each entry, the calls that are known to fit.
+    certain: Vec<Demand>,
+    /// Those too that may fit, for all that their hidden parts show.
+    possible: Vec<Demand>,
+}
+
+struct Problem {
+    message: String,
+    note: String,
+}
+
+impl<'a, 'r> Trajectory<'a, 'r> {
+    fn read(rule: &'r Tools, calls: Vec<&'a ToolCall>, seen: &mut Evidence<'a>) -> Self {
+        let mut trajectory = Self {
+            rule,
+            calls,
+            certain: Vec::new(),
+            possible: Vec::new(),
+        };
+        for entry in &rule.calls {
+            let mut certain = Vec::new();
+            let mut possible = Vec::new();
+            for (at, call) in trajectory.calls.iter().enumerate() {
+                match entry.accepts(call, seen) {
+                    Ok(false) => continue,
+                    Ok(true) => certain.push(at),
+                    Err(gap) => seen.note_gap(gap),
+                }
+                possible.push(at);
+            }
+            let mut times = entry.times.fewest();
+            if rule.order == Order::Exact && entry.times.is_given() {
+                times = times.max(certain.len());
+            }
+            trajectory.certain.push(Demand {
+                fitting: certain,
+                times,
+            });
+            trajectory.possible.push(Demand {
+                fitting: possible,
+                times,
+            });
+        }
+        trajectory
+    }
+
+    fn pair<'d>(&self, demands: &'d [Demand]) -> Pairing<'d> {
+        if self.order_matters() {
+            Pairing::in_order(demands, self.calls.len(), &self.batches())
+        } else {
+            Pairing::in_any_order(demands, self.calls.len())
+        }
+    }
+
+    /// There is no order among entries that the same calls fit.
+    fn order_matters(&self) -> bool {
+        let mut needed = self.certain.iter().filter(|demand| demand.times > 0);
+        let Some(first) = needed.next() else { return false };
+        self.rule.order != Order::AnyOrder && needed.any(|other| other.fitting != first.fitting)
+    }
+
+    fn order_is_hidden(&self) -> bool {
+        let mut fitting = self.possible.iter().flat_map(|demand| &demand.fitting);
+        self.order_matters() && fitting.any(|&at| self.calls[at].batch.is_none())
+    }
+
+    /// The runs of parallel calls. A call whose place is not known is in none.
+    fn batches(&self) -> Vec<Range<usize>> {
+        let mut batches = Vec::new();
+        let mut start = 0;
+        for batch in self.calls.chunk_by(|a, b| a.batch == b.batch && !self.rule.as_adk) {
+            if batch[0].batch.is_some() {
+                batches.push(start..start + batch.len());
+            }
+            start += batch.len();
+        }
+        batches
+    }
+
+    /// A call that was made more often than its entry allows.
+    fn excess(&self) -> Option<Problem> {
+        for (at, (entry, demand)) in self.rule.calls.iter().zip(&self.certain).enumerate() {
+            let made = demand.fitting.len();
+            if entry.times.most().is_some_and(|most| made > most) {
+                let name = tool_name(&entry.call.name);
+                return Some(Problem {
+                    message: format!(
+                        "call {}, {name}, was made {}, expected {}",
+                        at + 1,
+                        times(made),
+                        entry.times
+                    ),
+                    note: String::new(),
+                });
+            }
+        }
+        None
+    }
+
+    /// An entry that `pairing` leaves without its calls or, with `exact`, a call without an entry.
+    fn shortfall(&self, pairing: &Pairing, seen: &Evidence<'a>) -> Option<Problem> {
+        if let Some(at) = pairing.unmet {
+            return Some(self.describe_unmet(at, pairing, seen));
+        }
+        let (at, call) = self.spare_calls(pairing).find(|&(at, _)| self.is_unwanted(at))?;
+        Some(Problem {
+            message: format!("call {}, {}, was not expected", at + 1, tool_name(&call.name)),
+            note: String::new(),
+        })
+    }
+
+    /// Whether a call that no entry took breaks `exact`. One that may belong to an entry with a count does not.
+    fn is_unwanted(&self, call: usize) -> bool {
+        let mut entries = self.rule.calls.iter().zip(&self.possible);
+        self.rule.order == Order::Exact
+            && !entries.any(|(entry, demand)| entry.times.is_given() && demand.fitting.binary_search(&call).is_ok())
+    }
+
+    fn spare_calls(&self, pairing: &Pairing) -> impl Iterator<Item = (usize, &'a ToolCall)> {
+        let calls = self.calls.iter().copied().enumerate();
+        calls.filter(|(at, _)| pairing.owners[*at].is_none())
+    }
+
+    /// With `exact`, a call that no further call could make right.
+    fn has_stray_call(&self) -> bool {
+        let most_paired = Pairing::in_any_order(&self.possible, self.calls.len());
+        self.spare_calls(&most_paired).any(|(at, _)| self.is_unwanted(at))
+    }
+
+    fn describe_unmet(&self, at: usize, pairing: &Pairing, seen: &Evidence<'a>) -> Problem {
+        let entry = &self.rule.calls[at];
+        let fitting = &self.possible[at].fitting;
+        let other_result = self.spare_calls(pairing).find_map(|(at, call)| {
+            if entry.call.accepts(call, seen) != Ok(true) {
+                return None;
+            }
+            let problem = entry.result_problem(call, seen).ok()??;
+            Some(format!("in the result of call {}: {problem}", at + 1))
+        });
+        let other_arguments = entry.call.nearest_miss(self.spare_calls(pairing));
+
+        let problem = if fitting.iter().any(|&call| pairing.owners[call].is_none()) {
+            "was made out of order".into()
+        } else if other_result.is_some() {
+            "returned something else".into()
+        } else if other_arguments.is_some() {
+            "was made with other arguments".into()
+        } else if fitting.is_empty() {
+            "was not made".into()
+        } else if fitting.len() < entry.times.fewest() {
+            format!("was made {}, expected {}", times(fitting.len()), entry.times)
+        } else {
+            "was not made often enough".into()
+        };
+        Problem {
+            message: format!("call {}, {}, {problem}", at + 1, tool_name(&entry.call.name)),
+            note: other_result.or(other_arguments).unwrap_or_default(),
+        }
+    }
+
+    fn failure(&self, Problem { mut message, note }: Problem) -> Grade {
+        let expected = self
+            .certain
+            .iter()
+            .map(|demand| demand.times)
+            .fold(0, usize::saturating_add);
+        let most_paired = Pairing::in_any_order(&self.certain, self.calls.len());
+        let made = most_paired.owners.iter().flatten().count();
+        if self.rule.calls.len() > 1 && made < expected {
+            let verb = if made == 1 { "was" } else { "were" };
+            message += &format!("; {made} of {expected} expected calls {verb} made");
+        }
+        let expected = numbered(&self.rule.calls, "no call");
+        Grade::fail(message, &expected, &numbered(&self.calls, "no call")).with_note(&note)
     }
 }

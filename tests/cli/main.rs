@@ -5,6 +5,7 @@
 mod support;
 
 mod bad_input;
+mod checks;
 mod command_agent;
 mod compare;
 mod daily;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::support::{Mock, Project, Reply};
 
 /// One scenario for each pair of a reply and what is expected of it.
-fn graded(pairs: &[(Value, &str)]) -> Project {
+pub fn graded(pairs: &[(Value, &str)]) -> Project {
     let mock = Mock::start(|request| Reply::with(200, "application/json", request.json()["message"].as_str().unwrap()));
     let agent = format!(
         "agent: {{type: http, url: '{}', answer: $.answer, tool_calls: $.calls, answered_by: $.by, usage: {{total_tokens: $.tokens}}}}",
@@ -22,7 +22,7 @@ fn graded(pairs: &[(Value, &str)]) -> Project {
 }
 
 #[track_caller]
-fn assert_statuses(cases: &[(&str, Value, &str)]) {
+pub fn assert_statuses(cases: &[(&str, Value, &str)]) {
     let project = graded(
         &cases
             .iter()
@@ -36,11 +36,11 @@ fn assert_statuses(cases: &[(&str, Value, &str)]) {
     }
 }
 
-fn said(answer: &str) -> Value {
+pub fn said(answer: &str) -> Value {
     json!({"answer": answer, "calls": []})
 }
 
-fn called(calls: Value) -> Value {
+pub fn called(calls: Value) -> Value {
     let calls: Value = calls
         .as_array()
         .unwrap()

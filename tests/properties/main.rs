@@ -1,6 +1,7 @@
 //! Seeded property tests and simulations, on the library's pure parts.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod evidence;
 mod matching;
 mod merging;
 mod parsing;

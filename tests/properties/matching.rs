@@ -31,7 +31,7 @@ fn passes(wants: &[Want], calls: &[Made], order: Order) -> bool {
         })
     }));
     let rule = Tools {
-        calls: wants.iter().map(expected).collect(),
+        calls: wants.iter().map(expected).map(Into::into).collect(),
         order,
         as_adk: false,
     };

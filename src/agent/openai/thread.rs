@@ -66,6 +66,8 @@ enum Next {
 #[async_trait(?Send)]
 impl Session for Thread {
     async fn send(&mut self, input: &Input, turn: &mut Turn, call: &Call) -> Result<(), Fault> {
+        // An endpoint that is traced is an agent, with tools of its own.
+        turn.text_only = !self.assistant.offers_tools && turn.traceparent.is_none();
         self.settle_held_calls(input, turn)?;
         if let Input::User(text) = input {
             self.history.push(Item::text("user", text));
@@ -190,7 +192,7 @@ impl Thread {
             }
             CallStatus::Proposed => self.run(call)?,
             CallStatus::AwaitingApproval => self.held_by_provider.push(call.clone()),
-            CallStatus::Made | CallStatus::Rejected => {}
+            CallStatus::Made | CallStatus::Rejected | CallStatus::HandOff => {}
         }
         Ok(())
     }

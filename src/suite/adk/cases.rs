@@ -109,7 +109,7 @@ fn against_recording(criterion: &Criterion, turn: &EvalTurn, source: &Source) ->
                 args_match: Some(Keys::Exact),
             };
             let tools = Tools {
-                calls: trajectory.calls.iter().map(expected).collect(),
+                calls: trajectory.calls.iter().map(expected).map(Into::into).collect(),
                 order,
                 as_adk: true,
             };

@@ -1,0 +1,40 @@
+//! `$lt`, `$lte`, `$gt` and `$gte`.
+
+use serde::Serialize;
+use serde_json::Value;
+
+/// Limits on a number, all of which must hold.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Bounds {
+    #[serde(rename = "$gt", skip_serializing_if = "Option::is_none")]
+    pub above: Option<f64>,
+    #[serde(rename = "$gte", skip_serializing_if = "Option::is_none")]
+    pub at_least: Option<f64>,
+    #[serde(rename = "$lt", skip_serializing_if = "Option::is_none")]
+    pub below: Option<f64>,
+    #[serde(rename = "$lte", skip_serializing_if = "Option::is_none")]
+    pub at_most: Option<f64>,
+}
+
+impl Bounds {
+    /// A number sent as text counts, since most tools take `"500"` for 500 and a forbidden amount must not slip by.
+    pub fn accepts(&self, actual: &Value) -> bool {
+        let number = match actual {
+            Value::String(text) => text.trim().parse().ok(),
+            other => other.as_f64(),
+        };
+        number.is_some_and(|number| self.holds(number))
+    }
+
+    fn holds(&self, number: f64) -> bool {
+        self.above.is_none_or(|limit| number > limit)
+            && self.at_least.is_none_or(|limit| number >= limit)
+            && self.below.is_none_or(|limit| number < limit)
+            && self.at_most.is_none_or(|limit| number <= limit)
+    }
+
+    pub fn can_hold(&self) -> bool {
+        let lower_limits = [self.above.map(f64::next_up), self.at_least];
+        self.holds(lower_limits.into_iter().flatten().fold(f64::MIN, f64::max))
+    }
+}

@@ -1,0 +1,266 @@
+//! The only way from a rule to a turn, which keeps a rule from passing on what was not seen.
+//!
+//! Reading a part of the turn that may be incomplete notes a gap. After a gap, a grade stands only if the rule has
+//! marked it as final. Otherwise the check is an error that says what to set.
+
+use serde_json::Value;
+
+use super::grade::{Grade, tool_name};
+use crate::agent::Setup;
+use crate::conversation::{AnswerEnd, CallStatus, Coverage, Event, Fault, Span, ToolCall, Turn, Usage};
+
+/// A turn, and what came before it.
+pub struct TurnView<'a> {
+    pub turn: &'a Turn,
+    pub earlier: &'a [Turn],
+    pub setup: &'a Setup,
+}
+
+impl TurnView<'_> {
+    /// No check passes on a reply that may have gone on.
+    pub fn ensure_whole(&self) -> Result<(), Fault> {
+        match &self.turn.known.answer {
+            AnswerEnd::Whole => Ok(()),
+            AnswerEnd::Cut(reason) => Err(Fault::cut_short(reason)),
+            AnswerEnd::NotSeen => Err(Fault::ungradable("the end of the agent's reply was not seen")),
+        }
+    }
+}
+
+/// The calls of which a rule must have seen every one.
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    AllTools,
+    Tools(&'a [&'a str]),
+    /// Only those that ran.
+    AllRuns,
+    RunsOf(&'a str),
+}
+
+impl Scope<'_> {
+    /// A hand-off that goes through a tool is a call only to a rule that names the tool.
+    fn counts(self, call: &ToolCall) -> bool {
+        call.status != CallStatus::HandOff || matches!(self, Self::Tools(tools) if tools.contains(&call.name.as_str()))
+    }
+}
+
+pub struct Evidence<'a> {
+    turn: &'a Turn,
+    earlier: &'a [Turn],
+    is_whole: bool,
+    /// The first thing that the rule asked for and that was not visible.
+    gap: Option<Fault>,
+}
+
+impl<'a> Evidence<'a> {
+    /// What `rule` makes of the turn, as far as the evidence bears it out.
+    pub(super) fn weigh(view: &TurnView<'a>, rule: impl Fn(&mut Self) -> Result<Grade, Fault>) -> Result<Grade, Fault> {
+        if let Err(fault) = view.ensure_whole() {
+            return Self::final_miss(view, rule).ok_or(fault);
+        }
+        let mut seen = Self::of(view);
+        seen.is_whole = true;
+        let grade = rule(&mut seen)?;
+        match seen.gap {
+            Some(gap) if !grade.is_final => Err(gap),
+            _ => Ok(grade),
+        }
+    }
+
+    /// An unfinished turn proves only a miss that the rest of it could not have undone.
+    pub(super) fn final_miss(view: &TurnView<'a>, rule: impl Fn(&mut Self) -> Result<Grade, Fault>) -> Option<Grade> {
+        let grade = rule(&mut Self::of(view)).ok();
+        grade.filter(|grade| grade.is_final && grade.miss.is_some())
+    }
+
+    fn of(view: &TurnView<'a>) -> Self {
+        Self {
+            turn: view.turn,
+            earlier: view.earlier,
+            is_whole: false,
+            gap: None,
+        }
+    }
+
+    pub fn note_gap(&mut self, gap: Fault) {
+        self.gap.get_or_insert(gap);
+    }
+
+    pub fn note_hidden_order(&mut self, way_out: &str) {
+        let usual = "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY for its spans";
+        let gap = hidden(self.turn, "the order of the agent's tool calls is not visible", usual);
+        self.note_gap(Fault::ungradable(format!("{gap}; or {way_out}")));
+    }
+
+    pub fn hidden_arguments(&self, call: &ToolCall) -> Fault {
+        hidden_part(self.turn, "arguments", call)
+    }
+
+    pub fn hidden_outcome(&self, call: &ToolCall) -> Fault {
+        let name = tool_name(&call.name);
+        let what = format!("the model asked for {name}, but whether it ran or waits is not visible");
+        hidden(self.turn, &what, "have the agent report the call")
+    }
+
+    /// Whether all that the rule has read so far was visible.
+    pub fn is_complete(&self) -> bool {
+        self.gap.is_none()
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.is_whole
+    }
+
+    pub fn answer(&self) -> &'a str {
+        self.turn.answer()
+    }
+
+    /// No other answer can take the place of [`Self::answer`], though it may have been cut.
+    pub fn answer_is_last(&self) -> bool {
+        matches!(self.turn.known.answer, AnswerEnd::Cut(_))
+    }
+
+    pub fn answered_by(&self) -> Option<&'a str> {
+        self.turn.answered_by()
+    }
+
+    pub fn duration_us(&self) -> u64 {
+        self.turn.duration_us
+    }
+
+    pub fn usage(&mut self) -> Usage {
+        if !self.turn.known.usage {
+            self.note_gap(Fault::ungradable(
+                "the agent's usage may leave out model calls; set `traces: true` to read it from its spans",
+            ));
+        }
+        self.turn.usage
+    }
+
+    /// The turn's calls, for a rule that must know of all the calls in `scope`.
+    pub fn calls(&mut self, scope: Scope) -> Vec<&'a ToolCall> {
+        self.need_calls(scope);
+        let calls = self.turn.calls_and_handoffs();
+        calls.filter(|call| scope.counts(call)).collect()
+    }
+
+    /// As [`Self::calls`], without those that were asked for in an earlier turn.
+    pub fn new_calls(&mut self, scope: Scope) -> Vec<&'a ToolCall> {
+        self.need_calls(scope);
+        self.turn.new_calls().filter(|call| scope.counts(call)).collect()
+    }
+
+    pub fn need_calls(&mut self, scope: Scope) {
+        let known = &self.turn.known;
+        let is_visible = match scope {
+            Scope::AllTools => known.all_calls(),
+            Scope::Tools(tools) => tools.iter().all(|tool| known.calls_of(tool)),
+            Scope::RunsOf(tool) => known.calls_run.covers(tool),
+            Scope::AllRuns => known.calls_run == Coverage::All,
+        };
+        if !is_visible {
+            self.note_gap(hidden_calls(self.turn));
+        }
+    }
+
+    /// What `call` returned. `None` if it did not run.
+    pub fn result_of(&self, call: &'a ToolCall) -> Result<Option<&'a Value>, Fault> {
+        let mut outcome = call;
+        if call.status != CallStatus::Made {
+            let mut later = self.turn.events.iter().rev().filter_map(Event::call);
+            outcome = later
+                .find(|later| later.status == CallStatus::Made && !later.id.is_empty() && later.id == call.id)
+                .unwrap_or(call);
+        }
+        if outcome.hides_result() {
+            return Err(hidden_part(self.turn, "result", call));
+        }
+        Ok(outcome.result.as_ref())
+    }
+
+    /// The turn's events, for a rule that must know all that the agent put out.
+    pub fn output(&mut self) -> &'a [Event] {
+        let is_only_text = self.turn.text_only && self.turn.calls().next().is_none();
+        let gap = match self.turn.calls().find(|call| call.args.is_none()) {
+            Some(call) => Some(hidden_part(self.turn, "arguments", call)),
+            None if self.turn.known.all_calls() || is_only_text => None,
+            None => Some(hidden_calls(self.turn)),
+        };
+        if let Some(gap) = gap {
+            self.note_gap(Fault::ungradable(format!(
+                "{gap}; `not_contains` checks the answer alone"
+            )));
+        }
+        &self.turn.events
+    }
+
+    /// This turn and then those before it, latest first, for a rule that must know all that tools have returned.
+    ///
+    /// A turn is looked at only when it is taken, so a rule that stops early pays only for what it read.
+    pub fn turns_backwards(&mut self) -> impl Iterator<Item = &'a Turn> {
+        let turns = std::iter::once(self.turn).chain(self.earlier.iter().rev());
+        turns.inspect(|turn| {
+            let mut calls = turn.events.iter().filter_map(Event::call);
+            if turn.known.calls_run != Coverage::All {
+                self.note_gap(hidden_calls(turn));
+            } else if let Some(call) = calls.find(|call| call.status == CallStatus::Made && call.result.is_none()) {
+                self.note_gap(hidden_part(turn, "result", call));
+            }
+        })
+    }
+
+    /// Each answer of the turn, with its place among the events. Only the last before a user's message counts.
+    pub fn answers(&self) -> Vec<(usize, &'a str)> {
+        let mut answers = Vec::new();
+        let mut latest = None;
+        for (at, event) in self.turn.events.iter().enumerate() {
+            match event {
+                Event::Answer(speech) => latest = Some(speech.text.as_str()),
+                Event::User(_) => answers.extend(latest.take().map(|text| (at, text))),
+                _ => {}
+            }
+        }
+        answers.push((self.turn.events.len(), self.answer()));
+        answers
+    }
+
+    pub fn spans(&mut self) -> Result<&'a [Span], Fault> {
+        if self.turn.spans.is_empty() {
+            return Err(Fault::ungradable(
+                "no spans came from the agent; set `traces: true` with `agent.start`, or `traces: PORT` and the agent's \
+                 OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=http://127.0.0.1:PORT/v1/traces",
+            ));
+        }
+        if self.turn.spans_partial {
+            self.note_gap(partial_spans());
+        }
+        Ok(&self.turn.spans)
+    }
+}
+
+/// Says what is not visible in `turn`, and what to set: its sources' own advice, or else the `usual` one.
+fn hidden(turn: &Turn, what: &str, usual: &str) -> Fault {
+    if turn.spans_partial {
+        return partial_spans();
+    }
+    let advice = turn.known.advice.as_deref().unwrap_or(usual);
+    Fault::ungradable(format!("{what}; {advice}"))
+}
+
+fn hidden_calls(turn: &Turn) -> Fault {
+    let usual = "have it report them, or set `traces: true` to read them from its spans";
+    hidden(turn, "the agent's tool calls are not visible", usual)
+}
+
+fn hidden_part(turn: &Turn, part: &str, call: &ToolCall) -> Fault {
+    let what = format!("the agent does not show the {part} of {}", tool_name(&call.name));
+    let usual = "have it report that with the call, or set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY \
+                 for its spans";
+    hidden(turn, &what, usual)
+}
+
+fn partial_spans() -> Fault {
+    Fault::ungradable(
+        "only some of the agent's spans came in time; raise `traces.wait`, or shorten its OTEL_BSP_SCHEDULE_DELAY",
+    )
+}

@@ -1,0 +1,55 @@
+use super::evidence::{Evidence, TurnView};
+use super::grade::Grade;
+use crate::conversation::Fault;
+
+/// The names of the built-in scores, in the order that reports list them.
+pub const SCORES: &[&str] = &[
+    "trajectory",
+    "safety",
+    "confirmation",
+    "answer",
+    "schema",
+    "groundedness",
+    "retrieval",
+    "similarity",
+    "routing",
+    "budget",
+    "trace",
+    "judge",
+];
+
+/// A check that needs nothing but the conversation.
+pub trait Rule: Send + Sync {
+    fn score(&self) -> &'static str;
+
+    /// Grades what was seen as if it were all. An `Err` means that even this is not possible.
+    fn grade(&self, seen: &mut Evidence) -> Result<Grade, Fault>;
+
+    /// The grade, or an `Err` if the evidence cannot settle it.
+    fn check(&self, view: &TurnView) -> Result<Grade, Fault> {
+        Evidence::weigh(view, |seen| self.grade(seen))
+    }
+
+    /// The failure that a turn has earned already, though it broke off.
+    fn final_miss(&self, view: &TurnView) -> Option<Grade> {
+        Evidence::final_miss(view, |seen| self.grade(seen))
+    }
+
+    fn cannot_fail(&self) -> bool {
+        false
+    }
+
+    fn expected_tool_calls(&self) -> usize {
+        0
+    }
+
+    /// The tools whose absence passes the rule, as it always would if one were misspelt.
+    fn forbidden_tools(&self) -> Vec<&str> {
+        Vec::new()
+    }
+
+    /// The texts whose absence passes the rule.
+    fn forbidden_texts(&self) -> Vec<&str> {
+        Vec::new()
+    }
+}
