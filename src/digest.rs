@@ -27,6 +27,11 @@ impl Digest {
         }
     }
 
+    /// Another digest for each `seed`.
+    pub fn seeded(self, seed: u64) -> Self {
+        Self(xxh3_64_with_seed(&self.0.to_le_bytes(), seed))
+    }
+
     /// One digest for a sequence.
     pub fn chain(parts: impl IntoIterator<Item = Self>) -> Self {
         let mut so_far = 0;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Exit, command_line, export, fail, print, report};
+use super::{Exit, command_line, compare, export, fail, print, report};
 use crate::privacy::{self, Content};
 use crate::report::findings::Findings;
 use crate::report::text::{fact, line, printable};
@@ -60,6 +60,8 @@ pub struct Reporters {
 pub struct Context<'a> {
     pub findings: &'a Findings,
     pub baseline: Option<&'a Results>,
+    /// As it was typed.
+    pub baseline_name: &'a str,
     /// The arguments that would continue the run, if any would.
     pub resume: Option<Vec<String>>,
 }
@@ -109,6 +111,8 @@ impl Reporters {
         }
         terminal::figures(&mut out, run, context.findings);
         if let Some(baseline) = context.baseline
+            && run.comparison.is_none()
+            && run.plan.selection.shard.is_none()
             && !run.is_finished()
         {
             fact(
@@ -148,6 +152,13 @@ fn next_steps(out: &mut String, run: &Results, output: &Path, context: &Context)
         }
         report.extend(["--format", "html"]);
         fact(out, "Report", &command_line(report));
+    }
+    if let (Some(comparison), Some(baseline)) = (&run.comparison, context.baseline)
+        && run.verdict == Verdict::Incomplete
+        && let Some(advice) = compare::advice(comparison, baseline, run, context.baseline_name)
+    {
+        fact(out, "To settle", advice.what);
+        fact(out, "", &advice.command);
     }
     if let Some(resume) = &context.resume
         && problems::needs_resuming(run)

@@ -20,8 +20,8 @@ pub struct Args {
     /// Also fail if the run regresses against this one (a run id or a results file)
     #[arg(long, value_name = "RUN")]
     baseline: Option<String>,
-    /// The suite, should cases have to be sampled again for --baseline [default: the shards']
-    #[arg(long, value_name = "FILE", requires = "baseline")]
+    /// The suite, should cases have to be sampled again [default: the shards']
+    #[arg(long, value_name = "FILE")]
     suite: Option<PathBuf>,
     #[command(flatten)]
     outputs: Outputs,
@@ -42,8 +42,12 @@ pub fn run(args: Args) -> Result<Exit> {
 
     let state = run::merge(shards?)?;
     let baseline = baseline?;
-    if let Some(baseline) = &baseline {
-        ensure_can_compare(baseline, &state)?;
+    match &baseline {
+        Some(baseline) => ensure_can_compare(baseline, &state)?,
+        None => ensure!(
+            !state.plan.takes_rounds(),
+            "the shards were run with --baseline, so `merge` needs it too"
+        ),
     }
     let cases: std::collections::HashSet<&str> = state.rows().iter().map(|row| row.id.as_str()).collect();
     store::ensure_not_narrower(&state.execution.run_id, &state.plan, |id| cases.contains(id))?;
@@ -61,6 +65,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let context = Context {
         findings: &progress.findings,
         baseline: baseline.as_ref(),
+        baseline_name: args.baseline.as_deref().unwrap_or_default(),
         resume: None,
     };
     Ok(reporters.conclude(destination, ended, &context))

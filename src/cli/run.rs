@@ -9,14 +9,14 @@ use crate::results::{Execution, RunId, Shard};
 use crate::run::{self, Options, Spec};
 use crate::setting::{Rate, is_name};
 use crate::store;
-use crate::suite::{Concurrency, Repeat};
+use crate::suite::{Concurrency, MaxSamples, Repeat};
 
 /// Run a suite and apply its gate (the default command)
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  agentops-eval run --run-id baseline --repeat 3
-  agentops-eval run --run-id candidate --baseline baseline --junit results/junit.xml
+  agentops-eval run --run-id baseline --repeat auto
+  agentops-eval run --run-id candidate --repeat auto --baseline baseline --junit results/junit.xml
   agentops-eval run --tag safety --fail-fast")]
 pub struct Args {
     /// The suite to run
@@ -31,9 +31,12 @@ pub struct Args {
     /// Run only the scenarios with this tag; may be repeated
     #[arg(long)]
     tag: Vec<String>,
-    /// Samples per case, in place of the suite's
+    /// Samples per case, in place of the suite's; `auto` lets the harness choose
     #[arg(long, value_name = "N")]
     repeat: Option<Repeat>,
+    /// The most samples to take in all [default: 5 a case, with `auto` and --baseline]
+    #[arg(long, value_name = "N")]
+    max_samples: Option<MaxSamples>,
     /// Samples at once, in place of the suite's
     #[arg(long, value_name = "N")]
     concurrency: Option<Concurrency>,
@@ -46,7 +49,7 @@ pub struct Args {
     #[command(flatten)]
     outputs: Outputs,
     /// Also fail if the run regresses against this one (a run id or a results file)
-    #[arg(long, value_name = "RUN", conflicts_with = "shard")]
+    #[arg(long, value_name = "RUN")]
     baseline: Option<String>,
     /// Continue the run of this name: take only its missing and errored samples
     #[arg(long, requires = "run_id")]
@@ -94,6 +97,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let context = Context {
         findings: &progress.findings,
         baseline: spec.baseline.as_ref(),
+        baseline_name: args.baseline.as_deref().unwrap_or_default(),
         resume: Some(args.as_resumed(&run_id)),
     };
     Ok(reporters.conclude(destination, ended, &context))
@@ -106,6 +110,7 @@ impl Args {
             scenarios: self.scenario.clone(),
             tags: self.tag.clone(),
             repeat: self.repeat,
+            max_samples: self.max_samples,
             concurrency: self.concurrency,
             min_pass_rate: self.min_pass_rate,
             labels: self.label.clone(),

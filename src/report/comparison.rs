@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use console::style;
+use console::{StyledObject, style};
 
 use super::text::{duration, fact, line, money, printable};
-use crate::results::compare::{Change, Comparison, Outcome};
+use crate::results::compare::{Change, Comparison, Moved, Outcome};
+use crate::results::stats::Passes;
 use crate::results::{counted, percent, some_of};
 
 const LISTED_CASES: usize = 20;
@@ -19,65 +20,142 @@ pub struct Figure {
     pub change: String,
 }
 
-type Show = fn(f64) -> String;
-
-pub fn figures(comparison: &Comparison) -> Vec<Figure> {
-    let figure = |name: &str, change: Change, show: Show, delta: String| {
-        let (baseline, candidate) = (show(change.baseline), show(change.candidate));
-        Figure {
+impl Figure {
+    fn new(name: &str, values: Change, show: fn(f64) -> String, change: String) -> Self {
+        let baseline = show(values.baseline);
+        let candidate = show(values.candidate);
+        Self {
             name: name.into(),
-            change: if baseline == candidate { String::new() } else { delta },
+            change: if baseline == candidate { String::new() } else { change },
             baseline,
             candidate,
         }
-    };
-    let share =
-        |name: &str, change: Change| figure(name, change, percent, format!("{:+.1} points", change.delta() * 100.0));
-    let costs: [(&str, Option<Change>, Show); 4] = [
-        ("tokens per sample", comparison.tokens, |mean| format!("{mean:.0}")),
-        ("model calls per sample", comparison.model_calls, |mean| {
-            format!("{mean:.2}")
-        }),
-        ("time per sample", comparison.duration_ms, |ms| {
-            duration(Duration::try_from_secs_f64(ms / 1e3).unwrap_or_default())
-        }),
-        ("cost per sample", comparison.cost, money),
-    ];
-    let growth = |change: Change| {
-        if change.baseline > 0.0 {
-            format!("{:+.1}%", change.growth() * 100.0)
+    }
+
+    fn share(name: &str, values: Change) -> Self {
+        Self::new(name, values, percent, format!("{} points", points(values.delta())))
+    }
+
+    fn amount(name: &str, values: Option<Change>, show: fn(f64) -> String) -> Option<Self> {
+        let values = values?;
+        let growth = if values.baseline > 0.0 {
+            format!("{:+.1}%", values.growth() * 100.0)
         } else {
             String::new()
-        }
-    };
-    let scores = comparison.scores.iter().map(|(name, change)| share(name, *change));
-    let costs = costs
-        .into_iter()
-        .filter_map(|(name, change, show)| Some(figure(name, change?, show, growth(change?))));
-    scores
-        .chain([share("pass rate", comparison.pass_rate)])
-        .chain(costs)
-        .collect()
+        };
+        Some(Self::new(name, values, show, growth))
+    }
 }
 
-/// The lines under the verdict.
+pub fn points(change: f64) -> String {
+    format!("{:+.1}", change * 100.0)
+}
+
+pub fn mean_time(milliseconds: f64) -> String {
+    duration(Duration::try_from_secs_f64(milliseconds / 1e3).unwrap_or_default())
+}
+
+/// The scores, then the pass rate, then what a sample costs.
+pub fn figures(comparison: &Comparison) -> Vec<Figure> {
+    let mut figures = Vec::new();
+    if comparison.paired_cases == 0 {
+        return figures;
+    }
+    for (name, values) in comparison.scores.iter() {
+        figures.push(Figure::share(name, *values));
+    }
+    figures.push(Figure::share("pass rate", comparison.pass_rate));
+
+    let hundredths = |mean| format!("{mean:.2}");
+    let retries = comparison.retries.filter(|retries| *retries != Change::default());
+    let amounts = [
+        Figure::amount("tokens per sample", comparison.tokens, |mean| format!("{mean:.0}")),
+        Figure::amount("model calls per sample", comparison.model_calls, hundredths),
+        Figure::amount("retries per sample", retries, hundredths),
+        Figure::amount("time per sample", comparison.duration_ms, mean_time),
+        Figure::amount("cost per sample", comparison.cost, money),
+    ];
+    figures.extend(amounts.into_iter().flatten());
+    figures
+}
+
+/// The lines under the verdict: why, and then what else a reader should know.
 pub fn reasons(comparison: &Comparison) -> impl Iterator<Item = String> {
-    comparison.reasons.iter().cloned().chain(blind_spot(comparison))
+    let mut lines = comparison.reasons.clone();
+    lines.extend(interval(comparison));
+    if let Some(sampling) = &comparison.sampling {
+        let samples = counted(sampling.samples, "sample");
+        lines.push(format!(
+            "Sampling stopped after {samples}, because {}.",
+            sampling.stopped_because
+        ));
+    }
+    lines.extend(blind_spot(comparison));
+    if !comparison.partly_compared.is_empty() {
+        let cases = some_of(&comparison.partly_compared);
+        lines.push(format!("Compared only on the checks that both runs have: {cases}."));
+    }
+    if !comparison.regraded_scores.is_empty() {
+        let scores = some_of(&comparison.regraded_scores);
+        lines.push(format!(
+            "Another judge or script gave these scores, so they were left out: {scores}."
+        ));
+    }
+    if !comparison.gate_loosened.is_empty() {
+        lines.push(format!("The gate asks less: {}.", comparison.gate_loosened.join("; ")));
+    }
+    lines.into_iter()
+}
+
+fn interval(comparison: &Comparison) -> Option<String> {
+    let [low, high] = comparison.pass_rate_delta_interval?.map(points);
+    if comparison.paired_cases == 0 {
+        return None;
+    }
+    let change = points(comparison.pass_rate_delta);
+    Some(format!(
+        "The change in pass rate is {change} points, with a 95% interval of {low} to {high}."
+    ))
 }
 
 /// What a reader should know before trusting a comparison that found nothing.
 fn blind_spot(comparison: &Comparison) -> Option<String> {
-    let cases = counted(comparison.paired_cases, "case");
-    match (comparison.verdict, comparison.detectable_drop) {
-        (Outcome::Regressed | Outcome::Improved, _) | (_, ..0.02) => None,
-        (_, 1.0..) => Some(format!(
-            "With {cases} at these repeats, only a case that breaks outright can be seen."
-        )),
-        (_, drop) => Some(format!(
-            "With {cases} at these repeats, a drop of under {:.0} points spread over many cases could have been missed.",
-            (drop * 100.0).ceil()
-        )),
+    let found_something = matches!(comparison.verdict, Outcome::Regressed | Outcome::Improved);
+    if found_something || comparison.detectable_drop <= 0.0 {
+        return None;
     }
+    let drop = counted((comparison.detectable_drop * 100.0).ceil() as usize, "point");
+    Some(format!(
+        "A drop of up to {drop}, spread over many cases, could have been missed."
+    ))
+}
+
+/// What must stand on the same line as a verdict, since it limits what the verdict means.
+pub fn caveats(comparison: &Comparison) -> Vec<String> {
+    let mut caveats = Vec::new();
+    if comparison.not_compared() > 0 {
+        let mut kinds = Vec::new();
+        for (why, ids) in comparison.unpaired() {
+            if !ids.is_empty() {
+                kinds.push(format!("{} {why}", ids.len()));
+            }
+        }
+        let cases = counted(comparison.not_compared(), "case");
+        caveats.push(format!("{cases} not compared ({})", kinds.join(", ")));
+    }
+    if !comparison.regraded_scores.is_empty() {
+        let scores = printable(&some_of(&comparison.regraded_scores)).into_owned();
+        caveats.push(format!(
+            "scores not compared, since their judge or script changed: {scores}"
+        ));
+    }
+    if !comparison.gate_loosened.is_empty() {
+        caveats.push("the gate was loosened".into());
+    }
+    if comparison.retried_more {
+        caveats.push("more samples needed retries".into());
+    }
+    caveats
 }
 
 /// What happened to a case that moved, if there is a word for it.
@@ -88,88 +166,89 @@ pub fn label(comparison: &Comparison, id: &str) -> &'static str {
         (&comparison.fixed, "fixed"),
         (&comparison.newly_flaky, "newly flaky"),
     ];
-    lists
-        .into_iter()
-        .find(|(ids, _)| ids.binary_search_by(|known| known.as_str().cmp(id)).is_ok())
-        .map_or("", |(_, label)| label)
+    for (ids, label) in lists {
+        if ids.binary_search_by(|known| known.as_str().cmp(id)).is_ok() {
+            return label;
+        }
+    }
+    ""
 }
 
-pub fn verdict(comparison: &Comparison) -> String {
-    let word = match comparison.verdict {
+pub fn word(outcome: Outcome) -> StyledObject<&'static str> {
+    let word = match outcome {
         Outcome::Regressed => style("REGRESSED").red(),
         Outcome::Inconclusive => style("INCONCLUSIVE").yellow(),
         Outcome::Improved => style("IMPROVED").green(),
         Outcome::NoChange => style("NO CHANGE").green(),
     };
-    format!(
-        "{} {} against {}",
-        word.bold(),
-        comparison.candidate.run_id.short(),
-        comparison.baseline.run_id.short()
-    )
+    word.bold()
+}
+
+pub fn verdict(comparison: &Comparison) -> String {
+    let candidate = comparison.candidate.run_id.short();
+    let baseline = comparison.baseline.run_id.short();
+    let mut parts = vec![format!("{} {candidate} against {baseline}", word(comparison.verdict))];
+    parts.extend(caveats(comparison));
+    parts.join("; ")
 }
 
 pub fn render(out: &mut String, comparison: &Comparison) {
     line!(out, "{}", verdict(comparison));
-    reasons(comparison).for_each(|reason| line!(out, "  {}", printable(&reason)));
+    for reason in reasons(comparison) {
+        line!(out, "  {}", printable(&reason));
+    }
+    if comparison.paired_cases > 0 {
+        figure_table(out, comparison);
+    }
+    if !comparison.moved.is_empty() {
+        moved_cases(out, comparison);
+    }
+    if comparison.not_compared() > 0 {
+        line!(out, "\n{}", style("Not compared").bold());
+        for (why, ids) in comparison.unpaired() {
+            fact(out, why, &printable(&some_of(ids)));
+        }
+    }
+}
 
-    let heading = format!(
-        "{:<24} {:>10} {:>10}  change",
-        counted(comparison.paired_cases, "paired case"),
-        "baseline",
-        "candidate"
+fn columns(name: &str, width: usize, baseline: &str, candidate: &str, change: &str) -> String {
+    let line = format!("{:<width$} {baseline:>10} {candidate:>10}  {change}", printable(name));
+    line.trim_end().into()
+}
+
+fn figure_table(out: &mut String, comparison: &Comparison) {
+    let cases = counted(comparison.paired_cases, "paired case");
+    line!(
+        out,
+        "\n{}",
+        style(columns(&cases, 24, "baseline", "candidate", "change")).bold()
     );
-    line!(out, "\n{}", style(heading).bold());
-    for Figure {
-        name,
+    for figure in figures(comparison) {
+        line!(
+            out,
+            "{}",
+            columns(&figure.name, 24, &figure.baseline, &figure.candidate, &figure.change)
+        );
+    }
+}
+
+fn moved_cases(out: &mut String, comparison: &Comparison) {
+    line!(out, "\n{}", style("Cases that moved").bold());
+    let (listed, rest) = comparison.moved.split_at(comparison.moved.len().min(LISTED_CASES));
+    let width = listed.iter().map(|moved| moved.id.chars().count()).fold(22, usize::max);
+    let tally = |passes: Passes| format!("{}/{}", passes.passed, passes.samples);
+    for Moved {
+        id,
         baseline,
         candidate,
-        change,
-    } in figures(comparison)
+    } in listed
     {
-        line!(
-            out,
-            "{}",
-            format!("{:<24} {baseline:>10} {candidate:>10}  {change}", printable(&name)).trim_end()
-        );
+        let fell = candidate.rate() < baseline.rate();
+        let arrow = if fell { style("▼").red() } else { style("▲").green() };
+        let counts = columns(id, width, &tally(*baseline), &tally(*candidate), label(comparison, id));
+        line!(out, "{arrow} {counts}");
     }
-
-    if !comparison.moved.is_empty() {
-        line!(out, "\n{}", style("Cases that moved").bold());
-    }
-    let listed = || comparison.moved.iter().take(LISTED_CASES);
-    let width = listed()
-        .map(|moved| moved.id.chars().count())
-        .max()
-        .unwrap_or_default()
-        .max(22);
-    for moved in listed() {
-        let [before, after] =
-            [moved.baseline, moved.candidate].map(|passes| format!("{}/{}", passes.passed, passes.samples));
-        let arrow = if moved.candidate.rate() < moved.baseline.rate() {
-            style("▼").red()
-        } else {
-            style("▲").green()
-        };
-        line!(
-            out,
-            "{}",
-            format!(
-                "{arrow} {:<width$} {before:>10} {after:>10}  {}",
-                printable(&moved.id),
-                label(comparison, &moved.id)
-            )
-            .trim_end()
-        );
-    }
-    if comparison.moved.len() > LISTED_CASES {
-        line!(out, "  and {} more", comparison.moved.len() - LISTED_CASES);
-    }
-    let unpaired = comparison.unpaired();
-    if unpaired.iter().any(|(_, ids)| !ids.is_empty()) {
-        line!(out, "\n{}", style("Not compared").bold());
-        unpaired
-            .into_iter()
-            .for_each(|(what, ids)| fact(out, what, &printable(&some_of(ids))));
+    if !rest.is_empty() {
+        line!(out, "  and {} more", rest.len());
     }
 }

@@ -87,7 +87,7 @@ fn sample(run: &Results, row: &Row, explainer: &mut Explainer) -> Result<TestCas
         status.set_description(legal(&explainer.sample(row)?));
     }
 
-    let name = if run.plan.repeat > 1 {
+    let name = if run.plan.repeat_of(&row.id) > 1 {
         format!("{} (sample {})", row.id, row.sample)
     } else {
         row.id.clone()

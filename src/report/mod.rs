@@ -1,5 +1,6 @@
 //! Runs as people and CI systems read them.
 
+pub mod candidates;
 pub mod comparison;
 mod failure;
 pub mod findings;

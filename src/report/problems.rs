@@ -28,22 +28,21 @@ pub fn verdict_word(run: &Results) -> &'static str {
 
 /// Why the run has its verdict, in one line.
 pub fn why(run: &Results) -> String {
-    match (run.verdict, run.selection.shard) {
-        (Verdict::Pass, _) => why_passed(run),
-        (Verdict::Shard, Some(shard)) => format!("shard {shard} finished, and `merge` will apply the gate"),
-        _ => run.reasons.join("; "),
-    }
-}
-
-fn why_passed(run: &Results) -> String {
-    let mut why = String::from("the gate is met");
-    if let Some(comparison) = &run.comparison {
-        why += &format!(", with no regression against {}", comparison.baseline.run_id.short());
-        if !comparison.ungraded.is_empty() {
-            why += &format!("; only errors, and so not compared: {}", some_of(&comparison.ungraded));
+    let mut parts = match (run.verdict, run.selection.shard, &run.comparison) {
+        (Verdict::Pass, _, None) => vec!["the gate is met".into()],
+        (Verdict::Pass, _, Some(compared)) => {
+            vec![format!(
+                "the gate is met, with no regression against {}",
+                compared.baseline.run_id.short()
+            )]
         }
+        (Verdict::Shard, Some(shard), _) => vec![format!("shard {shard} finished, and `merge` will apply the gate")],
+        _ => run.reasons.clone(),
+    };
+    if let Some(compared) = &run.comparison {
+        parts.extend(comparison::caveats(compared));
     }
-    why
+    parts.join("; ")
 }
 
 /// Why the run has its verdict, for a report that is read without the run's other output.

@@ -8,6 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::findings::Findings;
 use super::text::printable;
 use crate::environment;
+use crate::results::compare::OpenQuestions;
 use crate::results::{counted, some_of};
 use crate::run::{Afresh, Event, Observer, State};
 
@@ -18,6 +19,8 @@ const LINE_EVERY: Duration = Duration::from_secs(10);
 pub struct Progress {
     pub findings: Findings,
     meter: Option<Meter>,
+    /// Once samples are taken to settle a comparison.
+    open: Option<OpenQuestions>,
 }
 
 enum Meter {
@@ -59,17 +62,17 @@ impl Observer for Progress {
             Event::Recorded(record) => self.findings.add(record),
             Event::SamplingBegan(state) if state.tally().missing() > 0 => self.meter = Some(Meter::start(state)),
             Event::SamplingBegan(_) => {}
-            Event::SampleEnded(state) => {
-                if let Some(meter) = &mut self.meter {
-                    meter.advance(state);
+            Event::SampleEnded(state) => match (&mut self.meter, self.open) {
+                (Some(meter), Some(open)) => meter.show_settling(state, open),
+                (Some(meter), None) => meter.advance(state),
+                (None, _) => {}
+            },
+            Event::Settling(state, open) => {
+                if self.open.replace(open).is_none() {
+                    self.meter = None;
+                    note(&format!("Sampling {}", questions(open)));
+                    self.meter = Some(Meter::new(state.plan.sample_cap(), state.samples_ended()));
                 }
-            }
-            Event::Settling { cases } => {
-                self.meter = None;
-                note(&format!(
-                    "Sampling {} again, to tell a break from bad luck",
-                    counted(cases, "case")
-                ));
             }
             Event::SamplingEnded => self.meter = None,
         }
@@ -81,7 +84,8 @@ impl Meter {
         let plan = &state.plan;
         let (total, done) = (plan.expected_case_samples, state.rows().len());
         let mut line = format!(
-            "Running {} of {} against {}",
+            "Running {}{} of {} against {}",
+            if plan.may_end_early() { "up to " } else { "" },
             counted(total, "sample"),
             printable(&plan.evalset.file),
             plan.transport
@@ -90,14 +94,20 @@ impl Meter {
             line += &format!(", {done} already done");
         }
         note(&line);
+        Self::new(Some(total), done)
+    }
 
+    fn new(total: Option<usize>, done: usize) -> Self {
         let is_logging = tracing::enabled!(tracing::Level::INFO);
         if !console::Term::stderr().is_term() || environment::variable("CI").is_some() || is_logging {
             return Self::Lines { last: Instant::now() };
         }
-        let style = ProgressStyle::with_template("{bar:30.cyan/dim} {pos}/{len} {elapsed} {wide_msg}")
-            .unwrap_or_else(|_| ProgressStyle::default_bar());
-        let bar = ProgressBar::new(total as u64)
+        let template = match total {
+            Some(_) => "{bar:30.cyan/dim} {pos}/{len} {elapsed} {wide_msg}",
+            None => "{pos} {elapsed} {wide_msg}",
+        };
+        let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+        let bar = ProgressBar::new(total.unwrap_or_default() as u64)
             .with_style(style.progress_chars("━╸─"))
             .with_position(done as u64);
         bar.enable_steady_tick(Duration::from_millis(200));
@@ -126,6 +136,40 @@ impl Meter {
             }
             Self::Lines { .. } => {}
         }
+    }
+
+    fn show_settling(&mut self, state: &State, open: OpenQuestions) {
+        let spent = state.samples_ended();
+        match self {
+            Self::Bar { bar, .. } => {
+                bar.set_message(format!("sampling {}", questions(open)));
+                bar.set_position(spent as u64);
+            }
+            Self::Lines { last } if last.elapsed() >= LINE_EVERY => {
+                *last = Instant::now();
+                let cap = state
+                    .plan
+                    .sample_cap()
+                    .map(|cap| format!(" of at most {cap}"))
+                    .unwrap_or_default();
+                note(&format!("{spent}{cap} done, sampling {}", questions(open)));
+            }
+            Self::Lines { .. } => {}
+        }
+    }
+}
+
+/// What is being sampled, and why.
+fn questions(open: OpenQuestions) -> String {
+    let suspects = format!(
+        "{} again, to tell a break from bad luck",
+        counted(open.suspects, "case")
+    );
+    let spread = "further rounds, to find or rule out a drop in pass rate";
+    match (open.suspects, open.spread) {
+        (_, false) => suspects,
+        (0, true) => spread.into(),
+        (_, true) => format!("{suspects}, and {spread}"),
     }
 }
 

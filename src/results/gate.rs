@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::row::scenario_of;
-use super::{Plan, Results, Row, Shard, Status, counted, percent, some_of};
+use super::{Auto, Plan, Results, Row, Shard, Status, counted, percent, some_of};
 use crate::setting::Rate;
 use crate::suite::Suite;
 
@@ -61,13 +61,21 @@ impl Gate {
     pub fn requires(&self, case: &str) -> bool {
         self.required.contains(case) || self.required.contains(scenario_of(case))
     }
+
+    /// Whether the case is held to a standard of its own.
+    pub fn guards(&self, case: &str) -> bool {
+        self.requires(case) || self.case_min_pass_rates.contains_key(scenario_of(case))
+    }
 }
 
 /// The gate's view of a run so far.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     gate: Gate,
+    /// The repeat of a case that the gate guards, and of any other.
+    guarded_repeat: usize,
     repeat: usize,
+    weights: Weights,
     expected: usize,
     shard: Option<Shard>,
     pub passed: usize,
@@ -79,6 +87,15 @@ pub struct Tally {
     losses: BTreeMap<String, Losses>,
     below_own_minimum: BTreeSet<String>,
     maybe_below_own_minimum: BTreeSet<String>,
+}
+
+/// Samples, weighted so that every case counts the same whichever of the two repeats it has.
+#[derive(Clone, Copy, Debug, Default)]
+struct Weights {
+    passed: usize,
+    failed: usize,
+    /// Of all the samples that the whole run expects.
+    total: usize,
 }
 
 /// The samples of one case that did not pass.
@@ -94,9 +111,21 @@ fn share(part: usize, whole: usize) -> f64 {
 
 impl Tally {
     pub fn new(plan: &Plan) -> Self {
+        let repeat = plan.repeat.max(1) as usize;
+        let guarded_repeat = plan.guarded_repeat().max(1) as usize;
+        let samples_if_none_were_guarded = match (plan.auto, plan.selection.shard) {
+            (Some(Auto::Comparison { cases, .. }), _) => cases.saturating_mul(repeat),
+            (_, Some(shard)) => shard.run_samples,
+            (_, None) => plan.expected_case_samples,
+        };
         Self {
             gate: plan.gate.clone(),
-            repeat: plan.repeat as usize,
+            guarded_repeat,
+            repeat,
+            weights: Weights {
+                total: samples_if_none_were_guarded.saturating_mul(guarded_repeat),
+                ..Weights::default()
+            },
             expected: plan.expected_case_samples,
             shard: plan.selection.shard,
             ..Self::default()
@@ -112,9 +141,22 @@ impl Tally {
     }
 
     pub fn add(&mut self, row: &Row) {
+        let has_more_samples = self.guarded_repeat > self.repeat && self.gate.guards(&row.id);
+        let weight = if has_more_samples {
+            self.repeat
+        } else {
+            self.guarded_repeat
+        };
         match row.status {
-            Status::Passed => return self.passed += 1,
-            Status::Failed => self.failed += 1,
+            Status::Passed => {
+                self.passed += 1;
+                self.weights.passed += weight;
+                return;
+            }
+            Status::Failed => {
+                self.failed += 1;
+                self.weights.failed += weight;
+            }
             Status::Error => self.errors += 1,
         }
         if self.gate.requires(&row.id) {
@@ -137,7 +179,7 @@ impl Tally {
         } else {
             losses.errors += 1;
         }
-        let best_rate = |lost: usize| share(self.repeat.saturating_sub(lost), self.repeat);
+        let best_rate = |lost: usize| share(self.guarded_repeat.saturating_sub(lost), self.guarded_repeat);
         if best_rate(losses.failed) < minimum {
             self.below_own_minimum.insert(row.id.clone());
         }
@@ -169,8 +211,19 @@ impl Tally {
             && (self.missing() == 0 || self.gate.required.is_empty())
     }
 
+    /// Of the expected samples, so that errors cannot raise it.
+    pub fn pass_rate(&self) -> f64 {
+        match self.shard {
+            Some(_) => share(self.passed, self.expected),
+            None => share(self.weights.passed, self.weights.total),
+        }
+    }
+
     fn best_pass_rate(&self) -> f64 {
-        share(self.run_samples().saturating_sub(self.failed), self.run_samples())
+        share(
+            self.weights.total.saturating_sub(self.weights.failed),
+            self.weights.total,
+        )
     }
 
     fn too_many_failed(&self) -> bool {
@@ -217,7 +270,7 @@ impl Tally {
             return doubts;
         }
 
-        if share(self.passed, self.expected) < self.gate.min_pass_rate {
+        if self.pass_rate() < self.gate.min_pass_rate {
             let minimum = percent(self.gate.min_pass_rate);
             doubts.push(format!("{ungraded}, and without them the pass rate is below {minimum}"));
         }

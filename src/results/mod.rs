@@ -3,10 +3,12 @@
 //! Nothing here holds conversation text, and nothing here does any input or output.
 
 pub mod compare;
+mod definition;
 mod gate;
 mod plan;
 mod row;
 mod run_id;
+mod sampling;
 pub mod stats;
 mod summary;
 mod words;
@@ -16,10 +18,12 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use compare::Comparison;
+pub use definition::Definition;
 pub use gate::{Gate, Tally};
 pub use plan::{Evalset, ModelName, Plan, Selection, Shard, SourceState};
 pub use row::{Failure, Row, SampleError, Scores, Status, TurnTrace, by_case};
 pub use run_id::{Execution, RunId};
+pub use sampling::{Auto, STEADY_BASELINE_REPEAT};
 pub use summary::{CaseConsistency, Summary};
 pub use words::{counted, percent, some_of};
 
@@ -112,6 +116,11 @@ impl Results {
     /// The arguments of a `run` that continues this one.
     pub fn resume_arguments(&self) -> Vec<String> {
         self.plan.resume_arguments(&self.run_id)
+    }
+
+    /// It ran to its end, though more of its samples may have errored than the gate allows.
+    pub fn has_every_sample(&self) -> bool {
+        self.completed_at.is_some() && self.plan.selection.shard.is_none() && self.summary.missing == 0
     }
 
     /// What keeps the run from being finished, and what to do about it.

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Gate, RunId};
+use super::{Auto, Gate, RunId};
 use crate::digest::Digest;
 use crate::suite::Prices;
 
@@ -22,8 +22,14 @@ pub struct Plan {
     pub labels: BTreeMap<String, String>,
     pub selection: Selection,
     pub gate: Gate,
+    /// The regular samples of each case. With `auto`, a guarded case can have more.
     #[serde(default)]
     pub repeat: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub auto: Option<Auto>,
+    /// As the user gave it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_samples: Option<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prices: Option<Prices>,
     /// The executions of the shards, whose journals hold a merged run's conversations.
@@ -39,7 +45,7 @@ impl Plan {
             Some("cases")
         } else if self.agent_digest != other.agent_digest {
             Some("agent settings")
-        } else if self.repeat != other.repeat {
+        } else if self.repeat != other.repeat && (self.auto.is_none() || other.auto.is_none()) {
             Some("repeat counts")
         } else {
             None
@@ -52,7 +58,10 @@ impl Plan {
         let mut flag = |name: &str, value: &dyn fmt::Display| arguments.extend([name.to_owned(), value.to_string()]);
         flag("--suite", &self.evalset.file);
         flag("--run-id", &run_id.short());
-        flag("--repeat", &self.repeat);
+        flag("--repeat", &self.repeat_setting());
+        if let Some(most) = &self.max_samples {
+            flag("--max-samples", most);
+        }
         flag("--min-pass-rate", &self.gate.min_pass_rate);
         for id in &self.selection.scenarios {
             flag("--scenario", id);

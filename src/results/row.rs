@@ -1,12 +1,13 @@
 //! One sample's outcome.
 
-use std::borrow::Cow;
+use std::borrow::{Borrow, Cow};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::Definition;
 use crate::conversation::{FaultKind, TraceParent, Usage};
 use crate::digest::Digest;
 use crate::score::{SCORES, judge};
@@ -18,6 +19,9 @@ pub struct Row {
     /// From 1.
     pub sample: u32,
     pub digest: Digest,
+    /// Only on a case's first sample, and not in format 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub definition: Option<Box<Definition>>,
     pub status: Status,
     pub scores: Scores,
     pub failures: Vec<Failure>,
@@ -48,6 +52,9 @@ pub struct Failure {
     pub score: Cow<'static, str>,
     /// The `expect` key, or ADK's criterion.
     pub check: Cow<'static, str>,
+    /// The check's. An `approve` turn that found no call waiting has none, and nor has format 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
     /// From 1. `None` for a check on the whole conversation.
     pub turn: Option<u32>,
     pub file: Arc<str>,
@@ -55,10 +62,26 @@ pub struct Failure {
     pub message: String,
 }
 
+impl Failure {
+    /// The `check` of an `approve` turn that found no call waiting, which ends the conversation.
+    pub const APPROVE: &str = "approve";
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SampleError {
     pub kind: FaultKind,
     pub message: String,
+    /// The conversation was whole, and a check, a script or the judge could not grade it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_grading: bool,
+}
+
+impl SampleError {
+    /// Whether the agent could have caused it on one case, and not on the others.
+    pub fn is_the_agents(&self) -> bool {
+        use FaultKind::{Agent, Rejected, Timeout, Unavailable, Unreadable};
+        !self.in_grading && matches!(self.kind, Agent | Rejected | Timeout | Unavailable | Unreadable)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,6 +103,23 @@ impl Row {
     /// Whether `id` is this sample's case or scenario.
     pub fn answers_to(&self, id: &str) -> bool {
         self.id == id || self.scenario() == id
+    }
+
+    pub fn retries(&self) -> u32 {
+        self.attempts.saturating_sub(1)
+    }
+
+    /// Whether a check that has no failure here was passed, rather than never graded.
+    pub fn reached_every_check(&self) -> bool {
+        self.status != Status::Error
+            && self.error.is_none()
+            && self.failures.iter().all(|failure| failure.check != Failure::APPROVE)
+    }
+
+    /// How many checks and scores its case has, as far as this row tells.
+    pub(super) fn parts(&self) -> usize {
+        let Some(definition) = &self.definition else { return 0 };
+        definition.checks.iter().map(|(_, checks)| 1 + checks.len()).sum()
     }
 
     /// Failed on more than a judge's opinion.
@@ -105,6 +145,10 @@ pub struct Scores<T = f64>(Vec<(Cow<'static, str>, T)>);
 impl<T> Scores<T> {
     pub fn iter(&self) -> impl Iterator<Item = (&str, &T)> {
         self.0.iter().map(|(name, value)| (name.as_ref(), value))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub fn get(&self, name: &str) -> Option<&T> {
@@ -146,13 +190,27 @@ impl<T> Scores<T> {
 impl Scores {
     /// Each score's mean over the rows that have it.
     pub fn mean_of<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Self {
-        let mut totals: Scores<(f64, f64)> = Scores::default();
-        for (name, value) in rows.into_iter().flat_map(|row| row.scores.iter()) {
-            let (sum, count) = totals.entry(name, (0.0, 0.0));
-            (*sum, *count) = (*sum + value, *count + 1.0);
-        }
-        totals.map(|(sum, count)| sum / count)
+        Self::mean(rows.into_iter().map(|row| &row.scores))
     }
+
+    /// Each score's mean over those of `all` that have it.
+    pub fn mean(all: impl IntoIterator<Item = impl Borrow<Self>>) -> Self {
+        let mut totals: Scores<Total> = Scores::default();
+        for scores in all {
+            for (name, value) in scores.borrow().iter() {
+                let total = totals.entry(name, Total::default());
+                total.sum += value;
+                total.count += 1.0;
+            }
+        }
+        totals.map(|total| total.sum / total.count)
+    }
+}
+
+#[derive(Default)]
+struct Total {
+    sum: f64,
+    count: f64,
 }
 
 impl<T> Default for Scores<T> {

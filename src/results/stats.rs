@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use statrs::distribution::{ContinuousCDF, DiscreteCDF, Hypergeometric, Normal};
 use statrs::function::factorial::ln_binomial;
 
 /// The normal quantile for a two-sided 95% interval.
@@ -9,16 +10,31 @@ const Z_95: f64 = 1.959_963_984_540_054;
 
 /// Wilson's (1927) 95% interval for a `share` of `n` independent units.
 pub fn wilson(share: f64, n: usize) -> [f64; 2] {
-    let (n, z2) = (n as f64, Z_95 * Z_95);
-    let (centre, spread) = (
-        n * share + z2 / 2.0,
-        Z_95 * (n * share * (1.0 - share) + z2 / 4.0).sqrt(),
-    );
-    let [low, high] = [centre - spread, centre + spread].map(|end| end / (n + z2));
-    [
-        if share == 0.0 { 0.0 } else { low },
-        if share == 1.0 { 1.0 } else { high },
-    ]
+    let n = n as f64;
+    let z2 = Z_95 * Z_95;
+    let centre = (n * share + z2 / 2.0) / (n + z2);
+    let margin = Z_95 * (n * share * (1.0 - share) + z2 / 4.0).sqrt() / (n + z2);
+    // Rounding must not move an end off an exact 0 or 1.
+    let low = if share == 0.0 { 0.0 } else { centre - margin };
+    let high = if share == 1.0 { 1.0 } else { centre + margin };
+    [low, high]
+}
+
+/// An interval for the mean of paired `differences` in pass rate, one for each case.
+///
+/// As in Bonett and Price's interval for paired proportions, one case that was gained and one that was lost are added,
+/// so that two runs which agree on a few cases do not get an interval of no width.
+pub fn paired_interval(differences: &[f64], confidence: f64) -> [f64; 2] {
+    let n = differences.len() as f64 + 2.0;
+    let mean = differences.iter().sum::<f64>() / n;
+    let squares = differences
+        .iter()
+        .map(|difference| difference * difference)
+        .sum::<f64>()
+        + 2.0;
+    let z = Normal::standard().inverse_cdf(0.5 + confidence / 2.0);
+    let margin = z * ((squares / n - mean * mean) / n).sqrt();
+    [(mean - margin).max(-1.0), (mean + margin).min(1.0)]
 }
 
 /// A case's record in one run.
@@ -29,6 +45,18 @@ pub struct Passes {
 }
 
 impl Passes {
+    pub fn failed(self) -> u32 {
+        self.samples - self.passed
+    }
+
+    /// The record after one more sample.
+    pub fn and(self, passed: bool) -> Self {
+        Self {
+            passed: self.passed + u32::from(passed),
+            samples: self.samples + 1,
+        }
+    }
+
     pub fn rate(self) -> f64 {
         f64::from(self.passed) / f64::from(self.samples.max(1))
     }
@@ -39,20 +67,63 @@ impl Passes {
 
     /// The chance that `k` of the samples, drawn without replacement, all pass. It estimates pass^k without bias.
     pub fn all_of(self, k: u32) -> f64 {
-        (0..k)
-            .map(|drawn| {
-                f64::from(self.passed.saturating_sub(drawn)) / f64::from(self.samples.saturating_sub(drawn).max(1))
-            })
-            .product()
+        let mut chance = 1.0;
+        for drawn in 0..k {
+            let left = Self {
+                passed: self.passed.saturating_sub(drawn),
+                samples: self.samples.saturating_sub(drawn),
+            };
+            chance *= left.rate();
+        }
+        chance
     }
 
     /// The chance that at least one of `k` passes: pass@k.
     pub fn any_of(self, k: u32) -> f64 {
-        1.0 - Self {
-            passed: self.samples - self.passed,
-            ..self
+        let failures = Self {
+            passed: self.failed(),
+            samples: self.samples,
+        };
+        1.0 - failures.all_of(k)
+    }
+}
+
+impl FromIterator<bool> for Passes {
+    fn from_iter<I: IntoIterator<Item = bool>>(outcomes: I) -> Self {
+        outcomes.into_iter().fold(Self::default(), Self::and)
+    }
+}
+
+/// A case's record in two runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Counts {
+    pub baseline: Passes,
+    pub candidate: Passes,
+}
+
+impl Counts {
+    /// Both runs' samples together.
+    pub fn pooled(self) -> Passes {
+        Passes {
+            passed: self.baseline.passed + self.candidate.passed,
+            samples: self.baseline.samples + self.candidate.samples,
         }
-        .all_of(k)
+    }
+
+    /// The change in pass rate.
+    pub fn difference(self) -> f64 {
+        self.candidate.rate() - self.baseline.rate()
+    }
+
+    /// Fisher's exact test: the chance that so few of the passes are the candidate's, were the runs alike.
+    pub fn p_worse(self) -> f64 {
+        let pooled = self.pooled();
+        Hypergeometric::new(
+            pooled.samples.into(),
+            pooled.passed.into(),
+            self.candidate.samples.into(),
+        )
+        .map_or(1.0, |share| share.cdf(self.candidate.passed.into()))
     }
 }
 
@@ -78,13 +149,20 @@ struct Distribution {
 }
 
 impl Distribution {
-    /// The candidate's share of a case's `passed` samples, if the two runs do not differ.
-    fn hypergeometric(baseline: u32, candidate: u32, passed: u32) -> Self {
-        let [baseline, candidate, passed] = [baseline, candidate, passed].map(u64::from);
-        let chance = |k: u64| {
-            (ln_binomial(candidate, k) + ln_binomial(baseline, passed - k) - ln_binomial(baseline + candidate, passed))
-                .exp()
-        };
+    fn zero() -> Self {
+        Self {
+            first: 0,
+            chances: vec![1.0],
+        }
+    }
+
+    /// The candidate's share of a case's `pooled` passes, if the two runs do not differ.
+    fn hypergeometric(pooled: Passes, candidate_samples: u32) -> Self {
+        let passed = u64::from(pooled.passed);
+        let candidate = u64::from(candidate_samples);
+        let baseline = u64::from(pooled.samples) - candidate;
+        let all_ways = ln_binomial(baseline + candidate, passed);
+        let chance = |k: u64| (ln_binomial(candidate, k) + ln_binomial(baseline, passed - k) - all_ways).exp();
         let first = passed.saturating_sub(baseline);
         Self {
             first: first as usize,
@@ -92,26 +170,21 @@ impl Distribution {
         }
     }
 
-    /// The distribution of the sum. Dropping the far tails keeps its length near the square root of the number of cases.
-    fn plus(&self, other: &Self) -> Self {
-        const NEGLIGIBLE: f64 = 1e-40;
-        let mut chances = vec![0.0; self.chances.len() + other.chances.len()];
-        for (shift, chance) in self.chances.iter().enumerate() {
-            chances[shift..]
-                .iter_mut()
-                .zip(&other.chances)
-                .for_each(|(sum, other)| *sum += chance * other);
+    /// The distribution of this plus `weight` times `other`.
+    fn plus(&self, weight: usize, other: &Self) -> Self {
+        let mut chances = vec![0.0; self.chances.len() + weight * other.chances.len()];
+        for (step, other_chance) in other.chances.iter().enumerate() {
+            for (sum, chance) in chances[weight * step..].iter_mut().zip(&self.chances) {
+                *sum += chance * other_chance;
+            }
         }
-        let dropped = chances.iter().take_while(|chance| **chance < NEGLIGIBLE).count();
-        chances.truncate(
-            chances
-                .iter()
-                .rposition(|chance| *chance >= NEGLIGIBLE)
-                .map_or(dropped, |last| last + 1),
-        );
+        // Without its far tails, the length stays near the square root of the number of cases.
+        let matters = |chance: &f64| *chance >= 1e-40;
+        let start = chances.iter().position(matters).unwrap_or(0);
+        let end = chances.iter().rposition(matters).map_or(0, |last| last + 1);
         Self {
-            first: self.first + other.first + dropped,
-            chances: chances.split_off(dropped),
+            first: self.first + weight * other.first + start,
+            chances: chances[start..end].to_vec(),
         }
     }
 
@@ -121,10 +194,11 @@ impl Distribution {
             return self.clone();
         }
         let half = self.times(n / 2);
+        let doubled = half.plus(1, &half);
         if n.is_multiple_of(2) {
-            half.plus(&half)
+            doubled
         } else {
-            self.plus(&half.plus(&half))
+            doubled.plus(1, self)
         }
     }
 }
@@ -135,69 +209,37 @@ pub struct ExactTest {
     /// The chance of so few candidate passes, were the runs alike.
     pub p_worse: f64,
     pub p_better: f64,
-    /// The drop in pass rate that the test would catch four times in five.
-    pub detectable_drop: f64,
 }
 
 impl ExactTest {
-    /// One-sided. It leaves 0.01 of a 5% false alarm rate to the rule for single broken cases.
-    pub const LEVEL: f64 = 0.04;
-
-    /// `cases` holds each case's record in the baseline and in the candidate.
-    pub fn of(cases: &[(Passes, Passes)]) -> Self {
-        let mut alike: BTreeMap<(u32, u32, u32), usize> = BTreeMap::new();
-        for (baseline, candidate) in cases {
-            *alike
-                .entry((baseline.samples, candidate.samples, baseline.passed + candidate.passed))
-                .or_default() += 1;
+    /// Each case's passes count `weight` times. The test is exact for any weight, because that sees only the pooled
+    /// record, and not which run a pass came from.
+    pub fn of(cases: &[Counts], weight: impl Fn(Passes) -> usize) -> Self {
+        let mut alike: BTreeMap<(Passes, u32), usize> = BTreeMap::new();
+        let mut observed = 0;
+        for case in cases {
+            *alike.entry((case.pooled(), case.candidate.samples)).or_default() += 1;
+            observed += weight(case.pooled()) * case.candidate.passed as usize;
         }
-        let parts = alike.iter().map(|(&(baseline, candidate, passed), &n)| {
-            Distribution::hypergeometric(baseline, candidate, passed).times(n)
-        });
-        let sum = parts.fold(
-            Distribution {
-                first: 0,
-                chances: vec![1.0],
-            },
-            |sum, part| part.plus(&sum),
-        );
+        let mut total = Distribution::zero();
+        for ((pooled, candidate_samples), cases) in alike {
+            let passes = Distribution::hypergeometric(pooled, candidate_samples).times(cases);
+            total = total.plus(weight(pooled), &passes);
+        }
 
-        let observed: usize = cases.iter().map(|(_, candidate)| candidate.passed as usize).sum();
-        let values = || sum.chances.iter().zip(sum.first..);
-        let tail = |holds: &dyn Fn(usize) -> bool| {
-            values()
-                .filter(|(_, value)| holds(*value))
-                .fold(0.0, |tail, (chance, _)| tail + chance)
-                .min(1.0)
-        };
-        let mean: f64 = values()
-            .map(|(chance, value)| chance * (value - sum.first) as f64)
-            .sum();
-        let variance = values()
-            .map(|(chance, value)| chance * ((value - sum.first) as f64 - mean).powi(2))
-            .sum();
+        let mut p_worse = 0.0;
+        let mut p_better = 0.0;
+        for (chance, value) in total.chances.iter().zip(total.first..) {
+            if value <= observed {
+                p_worse += chance;
+            }
+            if value >= observed {
+                p_better += chance;
+            }
+        }
         Self {
-            p_worse: tail(&|value| value <= observed),
-            p_better: tail(&|value| value >= observed),
-            detectable_drop: detectable_drop(cases, variance),
+            p_worse: p_worse.min(1.0),
+            p_better: p_better.min(1.0),
         }
     }
-}
-
-/// Finds, by the normal approximation, how many steady passes the candidate must lose to stand out from the noise.
-fn detectable_drop(cases: &[(Passes, Passes)], noise: f64) -> f64 {
-    const Z_LEVEL: f64 = 1.750_686;
-    const Z_POWER: f64 = 0.841_621;
-    let (baseline, candidate) = cases.iter().fold((0.0, 0.0), |(b, c), (baseline, candidate)| {
-        (b + f64::from(baseline.samples), c + f64::from(candidate.samples))
-    });
-    // Each lost pass moves the statistic this far from what is expected, and adds variance of its own.
-    let shift = baseline / (baseline + candidate);
-    let stands_out = |lost: &f64| {
-        lost * shift - 0.5 >= Z_LEVEL * (noise + lost * shift * (1.0 - shift)).sqrt() + Z_POWER * noise.sqrt()
-    };
-    (1..=candidate as u32)
-        .map(f64::from)
-        .find(stands_out)
-        .map_or(1.0, |lost| lost / candidate)
 }

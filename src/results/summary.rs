@@ -15,6 +15,8 @@ pub struct Summary {
     pub failed: usize,
     pub errors: usize,
     pub missing: usize,
+    /// The attempts that ended in an error, and were followed by another.
+    pub retries: u64,
     /// Passed over expected samples, so that errors cannot raise it.
     pub pass_rate: f64,
     /// The 95% Wilson interval, with the case as its unit.
@@ -69,7 +71,7 @@ impl Prices {
 impl Summary {
     pub(super) fn of(results: &Results) -> Self {
         let (rows, tally) = (&results.cases, Tally::of(results));
-        let pass_rate = tally.passed as f64 / results.expected_case_samples.max(tally.passed).max(1) as f64;
+        let pass_rate = tally.pass_rate().min(1.0);
         let consistency = |rows: &[Row]| CaseConsistency {
             id: rows[0].id.clone(),
             passes: Passes {
@@ -119,13 +121,18 @@ impl Summary {
             failed: tally.failed,
             errors: tally.errors,
             missing: tally.missing(),
+            retries: rows.iter().map(|row| u64::from(row.retries())).sum(),
             pass_rate,
             pass_rate_interval: wilson(pass_rate, cases.len()),
             minimum_pass_rate: results.gate.min_pass_rate,
             required_cases_passed: tally.required_passed(),
             pass_at_k: by_k(Passes::any_of),
             pass_hat_k: by_k(Passes::all_of),
-            scores: Scores::mean_of(rows),
+            scores: if results.plan.is_uneven() {
+                Scores::mean(by_case(rows).map(Scores::mean_of))
+            } else {
+                Scores::mean_of(rows)
+            },
             usage,
             cost: results.prices.and_then(|prices| prices.of(usage)),
             duration_p50_ms: percentile(&durations, 0.5),

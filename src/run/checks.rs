@@ -1,9 +1,10 @@
 //! Applies a case's checks to what was observed. It is pure: scripts have run already, and the judge is asked later.
 
 use super::scripts::Scope;
-use super::sheet::{CheckOutcome, Observed, Sheet};
+use super::sheet::{CheckOutcome, Observed, Sheet, Subject};
 use crate::conversation::{Fault, Turn};
 use crate::digest::Digest;
+use crate::results::Failure;
 use crate::score::judge::{Question, Rubric};
 use crate::score::script::Script;
 use crate::score::{Check, Grade, Test, TurnView, confirmation};
@@ -22,10 +23,10 @@ pub fn apply(case: &Case, sample: u32, observed: &Observed, judge: Option<Digest
     let mut marker = Marker {
         case,
         observed,
-        judge,
         sheet: Sheet::default(),
         questions: Vec::new(),
     };
+    marker.sheet.judge = judge;
     marker.check_turns();
     marker.check_whole();
     marker.check_approval_was_possible();
@@ -38,7 +39,6 @@ pub fn apply(case: &Case, sample: u32, observed: &Observed, judge: Option<Digest
 struct Marker<'a> {
     case: &'a Case,
     observed: &'a Observed,
-    judge: Option<Digest>,
     sheet: Sheet<'a>,
     questions: Vec<Question>,
 }
@@ -107,13 +107,13 @@ impl Marker<'_> {
                 line: step.line,
                 ..self.case.scenario.location.clone()
             };
-            self.sheet.mark(
-                confirmation::SCORE,
-                "approve",
-                &location,
-                Scope::Turn(next).turn_number(),
-                grade,
-            );
+            let subject = Subject {
+                score: confirmation::SCORE,
+                key: Failure::APPROVE,
+                digest: None,
+                location: &location,
+            };
+            self.sheet.write(&subject, Scope::Turn(next).turn_number(), grade);
         }
     }
 
@@ -135,6 +135,7 @@ impl Marker<'_> {
 
     fn judge_grade(&mut self, rubric: &Rubric, seen: &TurnView) -> Result<Grade, Fault> {
         let judge = self
+            .sheet
             .judge
             .ok_or_else(|| Fault::ungradable("the suite has no `judge`"))?;
         seen.ensure_whole()?;

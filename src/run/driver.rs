@@ -10,6 +10,7 @@ use super::event::{Event, Observer};
 use super::grade::{Grader, Ungraded};
 use super::sample::Sampler;
 use super::schedule::{Next, Policy, Purpose, Schedule};
+use super::spec::case_ids;
 use super::state::State;
 use super::stop::{Cancelled, Stop, Stopper};
 use crate::store::Record;
@@ -53,8 +54,7 @@ impl Driver<'_> {
         if self.stopper.is_stopping() {
             return Ok(());
         }
-        let ids = suite.cases.iter().map(|case| case.id.as_str()).collect();
-        let mut schedule = Schedule::new(ids, self.state, policy);
+        let mut schedule = Schedule::new(case_ids(suite), self.state, policy);
         if let Some(reason) = schedule.stop(self.state) {
             self.observer.notice(Event::NothingToTake);
             self.stopper.stop(reason);
@@ -98,9 +98,9 @@ impl Driver<'_> {
                     free_slot.set(sampler.free_slot());
                     match schedule.next(self.state) {
                         Next::Take(job) => {
-                            if job.purpose != purpose {
-                                purpose = job.purpose;
-                                self.observer.notice(Event::Settling { cases: schedule.suspects() });
+                            purpose = job.purpose;
+                            if purpose == Purpose::Settling {
+                                self.observer.notice(Event::Settling(self.state, schedule.open_questions()));
                             }
                             self.state.under_way += 1;
                             under_way.push(Box::pin(sampler.sample(job, slot)));

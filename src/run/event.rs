@@ -2,6 +2,7 @@
 
 use super::state::State;
 use crate::results::RunId;
+use crate::results::compare::OpenQuestions;
 use crate::store::Record;
 
 pub enum Event<'a> {
@@ -24,10 +25,8 @@ pub enum Event<'a> {
     NothingToTake,
     SamplingBegan(&'a State),
     SampleEnded(&'a State),
-    /// The regular samples are in, and some cases are sampled again.
-    Settling {
-        cases: usize,
-    },
+    /// A sample was begun to settle these questions of the comparison.
+    Settling(&'a State, OpenQuestions),
     SamplingEnded,
 }
 

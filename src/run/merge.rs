@@ -14,8 +14,8 @@ use super::schedule::{Policy, Schedule};
 use super::state::State;
 use super::stop::Stop;
 use super::{signals, spec};
-use crate::results::{Execution, Plan, Results, Shard, some_of};
-use crate::suite::Suite;
+use crate::results::{Auto, Execution, Plan, Results, Shard, some_of};
+use crate::suite::{Repeat, Suite};
 
 /// One shard's results, and the name of their file.
 pub struct ShardFile {
@@ -97,6 +97,8 @@ fn difference(a: &Results, b: &Results) -> Option<&'static str> {
         Some(what)
     } else if a.execution().given_name() != b.execution().given_name() {
         Some("run ids")
+    } else if (a.plan.auto, a.plan.repeat) != (b.plan.auto, b.plan.repeat) {
+        Some("repeat counts or baselines")
     } else if count(&a.plan) != count(&b.plan) {
         Some("shard counts")
     } else if a.plan.gate != b.plan.gate {
@@ -110,7 +112,7 @@ fn difference(a: &Results, b: &Results) -> Option<&'static str> {
     }
 }
 
-/// The suite and its agent are needed only if the comparison with `baseline` hangs on more samples.
+/// The suite and its agent are needed only if `repeat: auto`, or the comparison with `baseline`, wants more samples.
 pub fn settle(
     mut state: State,
     baseline: Option<&Results>,
@@ -118,19 +120,23 @@ pub fn settle(
     destination: &mut Destination,
     observer: &mut dyn Observer,
 ) -> Result<Ended> {
+    // Samples that a shard did not get to are that shard's to resume.
+    let shards_are_whole = state.tally().missing() == 0;
+    if shards_are_whole && state.plan.auto == Some(Auto::Baseline) {
+        state = plan_the_rest(state, baseline)?;
+    }
     let journal = destination.begin(&state)?;
     let policy = Policy {
         baseline,
         ..Policy::default()
     };
-    if !wants_samples(&state, policy) {
+    if !shards_are_whole || Schedule::new(case_ids(&state), &state, policy).stop(&state).is_some() {
         return Ok(Ended {
             state,
             stop: Stop::Done,
         });
     }
-    let suite =
-        load_suite(&state.plan, suite).context("some cases have to be sampled again, to tell a break from bad luck")?;
+    let suite = load_suite(&state.plan, suite).context("some cases have to be sampled again")?;
     let stop = signals::supervise(async |stopper| {
         let grader = Grader::new(&suite, Some(journal), stopper)?;
         Driver {
@@ -145,15 +151,21 @@ pub fn settle(
     Ok(Ended { state, stop })
 }
 
-fn wants_samples(state: &State, policy: Policy) -> bool {
-    // Samples that a shard did not get to are that shard's to resume.
-    if policy.baseline.is_none() || state.tally().missing() > 0 {
-        return false;
-    }
+/// The shards took what any run with `repeat: auto` needs. Only the whole run shows how much more this one does.
+fn plan_the_rest(state: State, baseline: Option<&Results>) -> Result<State> {
+    let cases = case_ids(&state);
+    let mut plan = state.plan.clone();
+    plan.set_samples(&cases, Repeat::Auto, plan.max_samples, baseline)?;
+    plan.repeat = plan.repeat.max(state.plan.repeat);
+    plan.count_samples(&cases)?;
+    Ok(state.replanned(plan))
+}
+
+fn case_ids(state: &State) -> Vec<&str> {
     let mut cases: Vec<&str> = state.rows().iter().map(|row| row.id.as_str()).collect();
     cases.sort_unstable();
     cases.dedup();
-    Schedule::new(cases, state, policy).stop(state).is_none()
+    cases
 }
 
 fn load_suite(plan: &Plan, path: Option<&Path>) -> Result<Arc<Suite>> {

@@ -46,7 +46,7 @@ use sample::Sampler;
 /// Takes the samples that `spec` asks for. An error means that no agent was called.
 pub fn run(spec: &Spec, destination: &mut Destination, observer: &mut dyn Observer) -> Result<Ended> {
     let earlier = resume::find(spec, destination, observer)?;
-    let mut state = resume::state(spec, destination, &earlier);
+    let mut state = resume::state(spec, destination, &earlier)?;
     let journal = destination.begin(&state)?;
     let ungraded = resume::restore(&spec.suite, &earlier, &journal, &mut state, observer)?;
 

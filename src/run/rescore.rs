@@ -9,17 +9,19 @@ use super::destination::Destination;
 use super::driver::{Driver, Ended};
 use super::event::{Event, Observer};
 use super::grade::{Grader, Ungraded};
-use super::schedule::{Job, Purpose};
+use super::schedule::{Job, Purpose, regular_jobs};
 use super::state::State;
 use super::{signals, spec};
 use crate::results::{Execution, Plan, Results};
 use crate::store::{Record, Recording};
-use crate::suite::{self, Case, Suite};
+use crate::suite::{Case, Suite};
 
 pub struct Rescore {
     pub suite: Arc<Suite>,
     pub plan: Plan,
     recorded: Execution,
+    /// The samples that were taken to settle a comparison.
+    settling: Vec<Job>,
     recording: Recording,
 }
 
@@ -35,17 +37,26 @@ impl Rescore {
             format!("the journal of `{run_id}` is not in .eval/, and results hold no conversations")
         })?;
         let suite = spec::suite_of(&recorded.plan, suite)?;
-        let expected_case_samples = suite.cases.len() * recorded.plan.repeat as usize;
-        suite::within_sample_limit(expected_case_samples)?;
-
         let execution = recorded.execution();
         let plan = Plan {
             merged_from: Vec::new(),
-            expected_case_samples,
             ..recorded.plan
         };
+        let mut plan = spec::graded_by(&suite, plan);
+        plan.count_samples(&spec::case_ids(&suite))?;
+        let samples = recorded.cases.iter().chain(&recorded.extra_samples);
+        let settling = samples
+            .filter(|row| row.sample > plan.repeat_of(&row.id))
+            .filter_map(|row| {
+                Some(Job {
+                    case: suite.position_of(&row.id)?,
+                    sample: row.sample,
+                    purpose: Purpose::Settling,
+                })
+            });
         Ok(Self {
-            plan: spec::graded_by(&suite, plan),
+            settling: settling.collect(),
+            plan,
             suite: Arc::new(suite),
             recorded: execution,
             recording,
@@ -57,23 +68,18 @@ impl Rescore {
             started_at: self.recorded.started_at,
             ..destination.execution.clone()
         };
-        let repeat = self.plan.repeat;
         let mut state = State::new(execution, self.plan);
         let journal = destination.begin(&state)?;
 
         let cases = &self.suite.cases;
-        let jobs = (0..cases.len()).flat_map(|case| {
-            (1..=repeat).map(move |sample| Job {
-                case,
-                sample,
-                purpose: Purpose::Regular,
-            })
-        });
+        let regular = regular_jobs(&spec::case_ids(&self.suite), &state);
+        let jobs = regular.into_iter().chain(self.settling);
         let mut not_recorded: Vec<&str> = Vec::new();
         let samples = jobs.filter_map(|job| {
             let case = &cases[job.case];
             match self.recording.get(&case.id, job.sample) {
                 Ok(Some(record)) if can_stand_for(&record, case) => Some(Ok(Ungraded { job, record })),
+                Ok(_) if job.purpose == Purpose::Settling => None,
                 Ok(_) => {
                     not_recorded.push(&case.id);
                     None

@@ -9,7 +9,7 @@ use super::destination::Destination;
 use super::event::{Afresh, Event, Observer};
 use super::grade::Ungraded;
 use super::schedule::{Job, Purpose};
-use super::spec::Spec;
+use super::spec::{Spec, case_ids};
 use super::state::State;
 use crate::results::{Plan, Results, Status};
 use crate::store::{self, Journal, Record, Recording};
@@ -76,14 +76,20 @@ fn changed_source(then: &Plan, suite: &Suite) -> Option<String> {
 }
 
 /// The state to begin with: a new execution's, or that of the latest of `earlier` without its rows.
-pub fn state(spec: &Spec, destination: &Destination, earlier: &[Results]) -> State {
+pub fn state(spec: &Spec, destination: &Destination, earlier: &[Results]) -> Result<State> {
     let mut plan = spec.plan.clone();
     let Some(latest) = earlier.first() else {
-        return State::new(destination.execution.clone(), plan);
+        return Ok(State::new(destination.execution.clone(), plan));
     };
     plan.merged_from = latest.plan.merged_from.clone();
     plan.labels = latest.plan.labels.clone().into_iter().chain(plan.labels).collect();
-    State::new(latest.execution(), plan)
+    // Its samples were chosen for a baseline or for a comparison, whichever it is now resumed for.
+    if plan.auto.is_some() && latest.plan.auto.is_some() {
+        plan.auto = latest.plan.auto;
+        plan.repeat = latest.plan.repeat;
+        plan.count_samples(&case_ids(&spec.suite))?;
+    }
+    Ok(State::new(latest.execution(), plan))
 }
 
 /// Puts the graded samples of `earlier` into `state`, and returns those that only wait for their grade.

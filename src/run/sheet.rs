@@ -5,8 +5,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::conversation::{Conversation, Fault, Turn};
+use crate::digest::Digest;
 use crate::privacy;
-use crate::results::{Failure, Row, SampleError, Scores, Status, TurnTrace};
+use crate::results::{Definition, Failure, Row, SampleError, Scores, Status, TurnTrace};
 use crate::score::judge::Judgement;
 use crate::score::script::ScriptRun;
 use crate::score::{Check, Grade, Miss, Test, Threshold};
@@ -65,6 +66,14 @@ pub enum CheckOutcome {
     NotReached,
 }
 
+/// What a grade is of.
+pub struct Subject<'a> {
+    pub score: &'a str,
+    pub key: &'static str,
+    pub digest: Option<Digest>,
+    pub location: &'a Location,
+}
+
 /// A check that counts toward a threshold. Its grade is `None` if it was never decided.
 struct Held<'a> {
     threshold: &'a Arc<Threshold>,
@@ -84,6 +93,8 @@ pub struct Sheet<'a> {
     pub scripts: Vec<ScriptRun>,
     pub judgements: Vec<Judgement>,
     pub awaits_grading: bool,
+    /// The digest of the suite's judge.
+    pub judge: Option<Digest>,
 }
 
 impl<'a> Sheet<'a> {
@@ -119,20 +130,31 @@ impl<'a> Sheet<'a> {
                 grade,
             });
         } else if let Some(grade) = grade {
-            self.mark(&check.score(), check.key, &check.location, turn, grade);
+            self.mark(check, turn, grade);
         }
     }
 
-    pub fn mark(&mut self, score: &str, key: &'static str, location: &Location, turn: Option<u32>, grade: Grade) {
-        let lowest = self.scores.entry(score, grade.value);
+    fn mark(&mut self, check: &Check, turn: Option<u32>, grade: Grade) {
+        let subject = Subject {
+            score: &check.score(),
+            key: check.key,
+            digest: Some(check.digest),
+            location: &check.location,
+        };
+        self.write(&subject, turn, grade);
+    }
+
+    pub fn write(&mut self, subject: &Subject, turn: Option<u32>, grade: Grade) {
+        let lowest = self.scores.entry(subject.score, grade.value);
         *lowest = lowest.min(grade.value);
         if let Some(miss) = grade.miss {
             self.failures.push(Failure {
-                score: score.to_owned().into(),
-                check: key.into(),
+                score: subject.score.to_owned().into(),
+                check: subject.key.into(),
+                digest: subject.digest,
                 turn,
-                file: location.file.clone(),
-                line: location.line,
+                file: subject.location.file.clone(),
+                line: subject.location.line,
                 message: miss.message.clone(),
             });
             self.misses.push(miss);
@@ -149,13 +171,7 @@ impl<'a> Sheet<'a> {
                     let Held {
                         threshold, check, turn, ..
                     } = *entry;
-                    self.mark(
-                        &check.score(),
-                        check.key,
-                        &check.location,
-                        turn,
-                        means.regrade(grade, threshold),
-                    );
+                    self.mark(check, turn, means.regrade(grade, threshold));
                 }
             }
         }
@@ -177,6 +193,7 @@ impl<'a> Sheet<'a> {
             id: case.id.clone(),
             sample,
             digest: case.digest,
+            definition: (sample == 1).then(|| Box::new(Definition::of(case, self.judge.unwrap_or_default()))),
             status,
             scores: if status == Status::Error {
                 Scores::default()
@@ -188,6 +205,7 @@ impl<'a> Sheet<'a> {
                 Box::new(SampleError {
                     kind: fault.kind,
                     message: fault.message.clone(),
+                    in_grading: conversation.fault.is_none(),
                 })
             }),
             usage: conversation

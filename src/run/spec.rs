@@ -9,10 +9,10 @@ use anyhow::{Result, ensure};
 use super::schedule::Policy;
 use crate::privacy;
 use crate::results::compare::ensure_comparable;
-use crate::results::{Evalset, Gate, ModelName, Plan, Results, Row, Selection, Shard, by_case};
+use crate::results::{Evalset, Gate, ModelName, Plan, Results, Row, Selection, Shard};
 use crate::setting::Rate;
 use crate::store;
-use crate::suite::{self, Concurrency, Repeat, Suite};
+use crate::suite::{Concurrency, MaxSamples, Repeat, Suite};
 
 /// What the user asked for, beside the suite's own settings.
 pub struct Options {
@@ -20,6 +20,7 @@ pub struct Options {
     pub scenarios: Vec<String>,
     pub tags: Vec<String>,
     pub repeat: Option<Repeat>,
+    pub max_samples: Option<MaxSamples>,
     pub concurrency: Option<Concurrency>,
     pub min_pass_rate: Option<Rate>,
     pub labels: Vec<(String, String)>,
@@ -43,8 +44,6 @@ impl Spec {
             ensure_common_ground(baseline, &suite)?;
         }
 
-        let run_samples = suite.cases.len() * suite.repeat as usize;
-        let shard = options.shard.map(|shard| Shard { run_samples, ..shard });
         let labels = options
             .labels
             .iter()
@@ -59,15 +58,20 @@ impl Spec {
             selection: Selection {
                 scenarios: sorted(&options.scenarios),
                 tags: sorted(&options.tags),
-                shard,
+                shard: options.shard,
             },
-            repeat: suite.repeat,
-            expected_case_samples: shard.map_or(run_samples, Shard::samples),
             source: checkout.state(suite.agent.program(&suite.folder).as_deref()),
             ..Plan::default()
         };
+        let mut plan = graded_by(&suite, plan);
+        let max_samples = suite.max_samples.map(|most| most.get() as usize);
+        plan.set_samples(&case_ids(&suite), suite.repeat, max_samples, baseline.as_ref())?;
+        ensure!(
+            options.shard.is_none() || baseline.is_none() || plan.takes_rounds(),
+            "a shard is not compared: give --baseline to `merge`. Only with `repeat: auto` do the shards need it too"
+        );
         Ok(Self {
-            plan: graded_by(&suite, plan),
+            plan,
             suite: Arc::new(suite),
             baseline,
             options,
@@ -88,16 +92,20 @@ fn load_suite(options: &Options) -> Result<Suite> {
     let mut suite = Suite::load(&options.suite)?;
     suite.select(&options.scenarios, &options.tags)?;
     if let Some(repeat) = options.repeat {
-        suite.repeat = repeat.get();
+        suite.repeat = repeat;
     }
+    suite.max_samples = options.max_samples.or(suite.max_samples);
     if let Some(concurrency) = options.concurrency {
         suite.concurrency = concurrency.get() as usize;
     }
     if let Some(minimum) = options.min_pass_rate {
         suite.gate.min_pass_rate = Some(minimum);
     }
-    suite::within_sample_limit(suite.cases.len() * suite.repeat as usize)?;
     Ok(suite)
+}
+
+pub fn case_ids(suite: &Suite) -> Vec<&str> {
+    suite.cases.iter().map(|case| case.id.as_str()).collect()
 }
 
 /// The suite that `plan` was made from, or the one at `path`, narrowed as the run was.
@@ -123,14 +131,10 @@ pub fn graded_by(suite: &Suite, plan: Plan) -> Plan {
 
 fn ensure_common_ground(baseline: &Results, suite: &Suite) -> Result<()> {
     ensure_comparable(baseline)?;
-    let is_shared = |rows: &[Row]| {
-        suite
-            .case(&rows[0].id)
-            .is_some_and(|case| case.digest == rows[0].digest)
-    };
+    let is_shared = |row: &Row| suite.case(&row.id).is_some();
     ensure!(
-        by_case(&baseline.cases).any(is_shared),
-        "the baseline `{}` and this run have no unchanged case in common",
+        baseline.cases.iter().any(is_shared),
+        "the baseline `{}` and this run have no case in common",
         baseline.run_id
     );
     Ok(())

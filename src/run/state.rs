@@ -1,12 +1,14 @@
 //! An execution's rows so far, and the one place that turns them into a verdict.
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 
 use super::schedule::Purpose;
 use super::stop::Stop;
 use crate::privacy;
 use crate::results::compare::{Comparison, Outcome};
-use crate::results::{Execution, Plan, Results, Row, Tally, Verdict};
+use crate::results::{Execution, Plan, Results, Row, STEADY_BASELINE_REPEAT, Status, Tally, Verdict};
 use crate::suite::MAX_SAMPLES;
 
 #[derive(Clone)]
@@ -18,6 +20,8 @@ pub struct State {
     /// The samples that were taken to settle a comparison.
     extra_rows: Vec<Row>,
     tally: Tally,
+    /// How each case first went, while a baseline may still end early. `None` once some case has varied.
+    first_outcomes: Option<HashMap<String, Status>>,
     /// Samples that were begun and have not ended.
     pub under_way: usize,
 }
@@ -29,27 +33,75 @@ impl State {
             rows: Vec::with_capacity(plan.expected_case_samples.min(MAX_SAMPLES)),
             extra_rows: Vec::new(),
             tally: Tally::new(&plan),
+            first_outcomes: Some(HashMap::new()),
             under_way: 0,
             plan,
         }
     }
 
+    /// The same rows under another plan.
+    pub fn replanned(self, plan: Plan) -> Self {
+        let mut rows = self.rows;
+        rows.extend(self.extra_rows);
+        rows.sort_by_key(|row| row.sample);
+        let mut state = Self::new(self.execution, plan);
+        for row in rows {
+            state.add(row);
+        }
+        state
+    }
+
     pub fn add(&mut self, row: Row) {
-        match self.purpose_of(&row) {
-            Purpose::Regular => {
-                self.tally.add(&row);
-                self.rows.push(row);
-            }
-            Purpose::Settling => self.extra_rows.push(row),
+        if self.purpose_of(&row) == Purpose::Settling {
+            return self.extra_rows.push(row);
+        }
+        self.tally.add(&row);
+        if self.plan.may_end_early() {
+            self.watch_for_variation(&row);
+        }
+        self.rows.push(row);
+        if self.plan.may_end_early() && !self.has_varied() {
+            self.end_early_if_steady();
         }
     }
 
+    fn watch_for_variation(&mut self, row: &Row) {
+        if let Some(first_outcomes) = &mut self.first_outcomes
+            && row.status != Status::Error
+            && *first_outcomes.entry(row.id.clone()).or_insert(row.status) != row.status
+        {
+            self.first_outcomes = None;
+        }
+    }
+
+    fn end_early_if_steady(&mut self) {
+        let cases = self.plan.expected_case_samples / self.plan.repeat as usize;
+        let enough = cases * STEADY_BASELINE_REPEAT as usize;
+        if self.rows.len() == enough && self.rows.iter().all(|row| row.sample <= STEADY_BASELINE_REPEAT) {
+            self.plan.repeat = STEADY_BASELINE_REPEAT;
+            self.plan.expected_case_samples = enough;
+            self.tally = Tally::new(&self.plan);
+            for row in &self.rows {
+                self.tally.add(row);
+            }
+        }
+    }
+
+    /// Whether a baseline that may end early has had a case both pass and fail.
+    pub fn has_varied(&self) -> bool {
+        self.first_outcomes.is_none()
+    }
+
     pub fn purpose_of(&self, row: &Row) -> Purpose {
-        if row.sample <= self.plan.repeat {
+        if row.sample <= self.plan.repeat_of(&row.id) {
             Purpose::Regular
         } else {
             Purpose::Settling
         }
+    }
+
+    pub fn samples_ended(&self) -> usize {
+        self.rows.len() + self.extra_rows.len()
     }
 
     pub fn rows(&self) -> &[Row] {
@@ -80,14 +132,16 @@ impl State {
 
         let mut decision = Decision::of_gate(&self.tally, &results.plan);
         if let Some(baseline) = baseline
-            && results.is_finished()
+            && results.has_every_sample()
         {
             match Comparison::of(baseline, &results) {
                 Ok(comparison) => {
                     decision.heed_comparison(&comparison);
                     results.comparison = Some(comparison);
                 }
-                Err(error) => decision.worsen(Verdict::Incomplete, error.to_string()),
+                Err(error) if results.is_finished() => decision.worsen(Verdict::Incomplete, error.to_string()),
+                // The gate has named its errors already.
+                Err(_) => {}
             }
         }
         decision.heed_stop(stop);
@@ -103,6 +157,7 @@ impl From<Results> for State {
         Self {
             execution: results.execution(),
             tally: Tally::of(&results),
+            first_outcomes: None,
             plan: results.plan,
             rows: results.cases,
             extra_rows: results.extra_samples,

@@ -33,11 +33,10 @@ pub fn read_results(path: &Path) -> Result<Results> {
     }
 
     let mut results = parsed.with_context(|| format!("{name} is not a results file"))?;
-    results.plan.repeat = results
-        .cases
-        .iter()
-        .map(|row| row.sample)
-        .fold(results.plan.repeat, u32::max);
+    if !results.plan.takes_rounds() {
+        let numbers = results.cases.iter().map(|row| row.sample);
+        results.plan.repeat = numbers.fold(results.plan.repeat, u32::max);
+    }
     results.summarize();
     let doubled = results.cases.array_windows().any(|[a, b]| a.key() == b.key());
     ensure!(

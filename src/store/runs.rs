@@ -128,7 +128,7 @@ fn read_unfinished(execution: Uuid) -> Result<Option<Results>> {
         && let Some(mut recording) = Recording::of(&run)?
     {
         recording.for_each(|record| {
-            if record.row.sample <= run.plan.repeat {
+            if record.row.sample <= run.plan.repeat_of(&record.row.id) {
                 run.cases.push(record.row);
             } else {
                 run.extra_samples.push(record.row);

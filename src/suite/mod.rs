@@ -14,6 +14,7 @@ pub mod inspect;
 mod kind;
 mod load;
 mod plan;
+mod repeat;
 mod scenario;
 pub mod schema;
 mod secrets;
@@ -34,9 +35,10 @@ pub use case::{Case, Dialogue, MAX_SAMPLES, Scenario, SimulatedUser, Step, withi
 pub use file::{FileError, Source};
 use file::{Node, Problem};
 use kind::FileKind;
+pub use repeat::{MaxSamples, Repeat};
 use secrets::Secrets;
 use settings::SuiteFile;
-pub use settings::{Concurrency, GateSettings, Prices, Repeat, TracePort, Traces};
+pub use settings::{Concurrency, GateSettings, Prices, TracePort, Traces};
 use shared::Shared;
 use variables::Credentials;
 
@@ -67,7 +69,8 @@ pub struct Suite {
     simulator: Option<ModelSettings>,
     /// Sorted by id.
     pub cases: Vec<Case>,
-    pub repeat: u32,
+    pub repeat: Repeat,
+    pub max_samples: Option<MaxSamples>,
     pub concurrency: usize,
     pub timeout: Duration,
     /// The shortest time between two requests to the agent.
@@ -158,7 +161,8 @@ impl Suite {
             judge: file.judge,
             simulator: file.simulator,
             cases: Vec::new(),
-            repeat: file.repeat.map_or(1, Repeat::get),
+            repeat: file.repeat.unwrap_or(Repeat::ONCE),
+            max_samples: file.max_samples,
             concurrency: file.concurrency.map_or(8, Concurrency::get) as usize,
             timeout: file.timeout.map_or(Duration::from_secs(120), |timeout| timeout.0),
             request_gap: file.max_requests_per_second.map(|rate| rate.gap),
@@ -211,7 +215,7 @@ impl Suite {
         for case in &suite.cases {
             suite.check_runnable(case)?;
         }
-        within_sample_limit(suite.cases.len() * suite.repeat as usize)?;
+        within_sample_limit(suite.cases.len() * suite.repeat.least())?;
 
         suite.notes = loaded.notes;
         for unset in opened.filled.unset_credentials {

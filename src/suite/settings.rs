@@ -7,12 +7,12 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::file::{Data, Node, Problem};
+use super::repeat::{MaxSamples, Repeat};
 use crate::agent::{AgentSettings, Connection, ModelSettings};
 use crate::privacy;
 use crate::score::Expect;
 use crate::setting::{Count, List, MainKey, Period, Rate, Short, Text, from_percent, nearest};
 
-pub type Repeat = Count<1000>;
 pub type Concurrency = Count<4096>;
 
 /// An agent, its scenarios, and the gate that they must meet.
@@ -30,8 +30,10 @@ pub struct SuiteFile {
     /// Files, folders or globs of scenarios and ADK eval files.
     #[serde(rename = "scenarios")]
     _scenarios: List<Text>,
-    /// Samples per case. The default is 1.
+    /// Samples per case, or `auto` to let the harness choose. The default is 1.
     pub repeat: Option<Repeat>,
+    /// The most samples that a run may take in all. With `repeat: auto` and a baseline, the default is 5 a case.
+    pub max_samples: Option<MaxSamples>,
     /// Samples that talk to the agent at once. The default is 8.
     pub concurrency: Option<Concurrency>,
     /// The longest that a turn may take. The default is 2m.

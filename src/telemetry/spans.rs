@@ -86,7 +86,7 @@ impl<'a> Sample<'a> {
             None => None,
         };
         let mut shared = Attributes::of_sample(run, row);
-        if row.sample > run.plan.repeat {
+        if row.sample > run.plan.repeat_of(&row.id) {
             shared.flag("agentops.eval.extra_sample", true);
         }
         let ids = ids(run, &[&row.id, &row.sample.to_string()]);

@@ -37,7 +37,7 @@ pub fn with_baseline(repeat: u32, gate: &str, fails: fn(u32, u32) -> bool) -> (P
 
 #[test]
 fn one_broken_case_is_sampled_until_it_is_certain() {
-    for (repeat, extra) in [(3, 17), (1, 29)] {
+    for (repeat, extra) in [(3, 24), (1, 29)] {
         let (project, mock) = with_baseline(repeat, "", |case, _| case == 7);
         project
             .run("--run-id new --baseline base")
@@ -56,10 +56,10 @@ fn one_broken_case_is_sampled_until_it_is_certain() {
 }
 
 #[test]
-fn an_unlucky_case_is_cleared_at_its_first_pass() {
+fn an_unlucky_case_is_cleared_by_a_pass() {
     let (project, mock) = with_baseline(3, "", |case, ask| case == 7 && ask <= 4);
     assert_snapshot!(project.run("--run-id new --baseline base").snapshot());
-    assert_eq!(mock.count(), 122);
+    assert_eq!(mock.count(), 123);
 }
 
 #[test]
@@ -113,11 +113,12 @@ fn a_run_that_missed_its_gate_is_sampled_again_only_when_asked() {
 }
 
 #[test]
-fn compare_alone_is_sure_of_a_required_case_and_of_a_steady_agent() {
+fn compare_alone_is_sure_only_of_a_steady_agent() {
     let only_seven: fn(u32, u32) -> bool = |case, _| case == 7;
     for (repeat, gate, fails, code) in [
-        (1, "required: n/7", only_seven, 1),
-        (2, "", only_seven, 1),
+        (1, "required: n/7", only_seven, 3),
+        (2, "", only_seven, 3),
+        (3, "", only_seven, 1),
         (2, "", |case, ask| case == 7 || (case, ask) == (8, 1), 3),
     ] {
         let (project, _mock) = with_baseline(repeat, gate, fails);
@@ -129,40 +130,36 @@ fn compare_alone_is_sure_of_a_required_case_and_of_a_steady_agent() {
 #[test]
 fn added_removed_and_changed_cases_are_listed_and_left_out() {
     let one = |id: &str, text: &str| format!("- {{id: {id}, turns: {{user: hi, expect: {{contains: {text}}}}}}}\n");
+    let kept = [one("kept", "hi"), one("kept-too", "hi")].concat();
     let project = Project::with(
         &format!("{}\ngate: {{min_pass_rate: 0}}", Mock::echo().agent()),
-        &[one("kept", "hi"), one("edited", "hi"), one("gone", "hi")].concat(),
+        &[kept.clone(), one("edited", "hi"), one("gone", "hi")].concat(),
     );
     project.run("--run-id a").exits(0);
     project
-        .write(
-            "s.yaml",
-            [one("kept", "hi"), one("edited", "no"), one("new", "no")].concat(),
-        )
+        .write("s.yaml", [kept, one("edited", "h"), one("new", "no")].concat())
         .run("--run-id b --repeat 2")
         .exits(0);
-    project.run("compare a b --output c.json").exits(0);
+    project
+        .run("compare a b --output c.json")
+        .exits(0)
+        .says("NO CHANGE b against a; 3 cases not compared (1 added, 1 removed, 1 changed)\n");
     let written = project.json("c.json");
     assert_eq!(
-        json!([
-            written["verdict"],
-            written["added"],
-            written["removed"],
-            written["changed"]
-        ]),
-        json!(["no_change", ["new"], ["gone"], ["edited"]])
+        json!([written["added"], written["removed"], written["changed"]]),
+        json!([["new"], ["gone"], ["edited"]])
     );
 
     project
         .write("s.yaml", one("other", "hi"))
         .run("--run-id c --baseline a")
         .exits(2)
-        .says("no unchanged case in common");
+        .says("no case in common");
     project.run("--run-id c").exits(0);
     project
         .run("compare a c --output c.json")
         .exits(2)
-        .says("no unchanged case in common");
+        .says("no case in common");
     assert!(!project.path("c.json").exists());
     project
         .run("compare a results/runs/a.json")
@@ -172,33 +169,60 @@ fn added_removed_and_changed_cases_are_listed_and_left_out() {
 
 #[test]
 fn an_outage_is_not_a_regression() {
-    let mock = Mock::start(|request| {
-        if request.number >= 20 && request.message() == "7" {
-            Reply::status(400)
-        } else {
-            Reply::answer(&format!("[{}]", request.message()))
-        }
-    });
-    let project = numbered(&mock.agent(), 20);
-    project.run("--run-id base").exits(0);
+    // One case fails once, or everything fails from some moment on.
+    let outages: [fn(usize) -> bool; 2] = [|number| number == 27, |number| number >= 39];
+    for (is_down, tolerated) in outages.into_iter().zip([0, 3]) {
+        let start = || {
+            let mock = Mock::start(move |request| match is_down(request.number) {
+                true => Reply::status(400),
+                false => Reply::answer(&format!("[{}]", request.message())),
+            });
+            let project = numbered(&mock.agent(), 20);
+            project.run("--run-id base").exits(0);
+            (project, mock)
+        };
+        let (project, _mock) = start();
+        project
+            .run("--run-id new --baseline base")
+            .exits(3)
+            .never_says("REGRESSED")
+            .says("not compared with base");
+        project
+            .run("compare base results/results.json")
+            .exits(2)
+            .says("not finished");
+
+        let (project, mock) = start();
+        project
+            .suite(&format!(
+                "{}\ngate: {{min_pass_rate: 0.9, max_error_rate: 0.1}}",
+                mock.agent()
+            ))
+            .run("--baseline base")
+            .exits(tolerated)
+            .says("19 paired cases")
+            .says("1 case not compared (1 ungraded)");
+    }
+}
+
+#[test]
+fn several_candidates_share_one_table_and_one_allowance_of_false_alarms() {
+    let (project, _mock) = with_baseline(3, "", |case, ask| matches!((case, ask), (0..5, 1) | (0..12, 4)));
+    for name in ["few", "many", "none"] {
+        project.run(&format!("--run-id {name}")).exits(0);
+    }
+    project.run("compare base few").exits(1).says("p = 0.031");
+    project.run("compare base few none").exits(0);
+
+    let outcome = project.run("compare base few many none --output c.json").exits(1);
+    assert_snapshot!(regex::Regex::new(" +").unwrap().replace_all(&outcome.snapshot(), " "));
+    assert_eq!(project.json("c.json")["comparisons"][1]["verdict"], "regressed");
+
     project
-        .run("--run-id new --baseline base")
-        .exits(3)
-        .never_says("REGRESSED")
-        .says("not compared with base");
-    project
-        .run("compare base results/results.json")
+        .run("compare base few few --output c.json")
         .exits(2)
-        .says("not finished");
-    project
-        .suite(&format!(
-            "{}\ngate: {{min_pass_rate: 0.9, max_error_rate: 0.1}}",
-            mock.agent()
-        ))
-        .run("--baseline base")
-        .exits(0)
-        .says("19 paired cases")
-        .says("only errors, and so not compared: n/7");
+        .says("given twice");
+    assert!(!project.path("c.json").exists());
 }
 
 #[test]

@@ -134,7 +134,12 @@ fn selection_narrows_a_run_but_not_under_a_wider_runs_name() {
         .run("--run-id all --scenario service-status")
         .exits(2)
         .says("names a run with more cases");
-    project.run("compare all some").exits(0).says("removed");
+    project
+        .run("compare all some")
+        .exits(3)
+        .says("--run-id all-part")
+        .never_says("loosened")
+        .says("removed");
 }
 
 #[test]

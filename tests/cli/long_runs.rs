@@ -285,7 +285,7 @@ fn merge_samples_a_broken_case_again() {
         .run(&format!("merge --baseline base{}", shard_files(&[1, 2, 3, 4])))
         .exits(1)
         .says("cases broke: n/7");
-    assert_eq!(mock.count(), 137);
+    assert_eq!(mock.count(), 144);
 }
 
 #[test]

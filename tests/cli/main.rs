@@ -4,6 +4,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod auto;
 mod bad_input;
 mod checks;
 mod command_agent;
@@ -24,6 +25,7 @@ mod openai_agent;
 mod privacy;
 mod processes;
 mod protocols;
+mod regressions;
 mod reports;
 mod scores;
 mod spans;

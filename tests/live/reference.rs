@@ -1,6 +1,6 @@
 //! Our statistics and stemmer beside SciPy's and NLTK's.
 
-use agentops_eval::results::stats::{ExactTest, Passes, wilson};
+use agentops_eval::results::stats::{Counts, ExactTest, Passes, wilson};
 use agentops_eval::score::similarity::tokens;
 use serde_json::{Value, json};
 
@@ -57,12 +57,12 @@ fn one_repeat_is_mcnemars_test_and_one_case_is_fishers() {
         "binom.cdf(x[0], sum(x), 0.5)",
         json!(flips),
     )) {
-        let cases = [
-            vec![(passes(0, 1), passes(1, 1)); up],
-            vec![(passes(1, 1), passes(0, 1)); down],
-            vec![(passes(1, 1), passes(1, 1)); 10],
-        ];
-        assert_close(ExactTest::of(&cases.concat()).p_worse, &theirs);
+        let once = |before, after| Counts {
+            baseline: passes(before, 1),
+            candidate: passes(after, 1),
+        };
+        let cases = [vec![once(0, 1); up], vec![once(1, 0); down], vec![once(1, 1); 10]];
+        assert_close(ExactTest::of(&cases.concat(), |_| 1).p_worse, &theirs);
     }
     let tables = [
         [[3, 7], [9, 1]],
@@ -75,14 +75,12 @@ fn one_repeat_is_mcnemars_test_and_one_case_is_fishers() {
         "fisher_exact(x, alternative='less').pvalue",
         json!(tables),
     )) {
-        assert_close(
-            ExactTest::of(&[(
-                passes(before[0], before[0] + before[1]),
-                passes(after[0], after[0] + after[1]),
-            )])
-            .p_worse,
-            &theirs,
-        );
+        let counts = Counts {
+            baseline: passes(before[0], before[0] + before[1]),
+            candidate: passes(after[0], after[0] + after[1]),
+        };
+        assert_close(ExactTest::of(&[counts], |_| 1).p_worse, &theirs);
+        assert_close(counts.p_worse(), &theirs);
     }
 }
 

@@ -5,6 +5,7 @@ mod evidence;
 mod matching;
 mod merging;
 mod parsing;
+mod simulated;
 mod simulation;
 mod statistics;
 

@@ -1,138 +1,110 @@
-//! Simulated agents, through the product's own scheduler and verdict. docs/statistics.md shows the table that this makes.
+//! A quick simulation on made-up agents. `cargo bench --bench verdicts` makes the full tables.
 
+use agentops_eval::results::Verdict;
 use agentops_eval::results::compare::{Comparison, Outcome};
-use agentops_eval::results::{Execution, Plan, Results, Row, Status};
-use agentops_eval::run::{Next, Policy, Schedule, State};
+use agentops_eval::suite::Repeat::{self, Auto, Times};
 use fastrand::Rng;
 
-/// Each case's chance to pass: 70% always do, 10% never do, and 20% are flaky.
-fn agent(cases: usize, random: &mut Rng) -> Vec<f64> {
-    let chance = |at: usize| match at * 10 / cases {
-        0..7 => 1.0,
-        7 => 0.0,
-        _ => 0.2 + 0.75 * random.f64(),
-    };
+use crate::simulated::{Run, deterministic, mostly_steady, run, scaled, with_a_broken_case};
+
+/// Chances of every size, and many near 0 and 1, as real agents have.
+fn flaky(cases: usize, random: &mut Rng) -> Vec<f64> {
+    let chance = |_| (random.f64() * std::f64::consts::FRAC_PI_2).sin().powi(2);
     (0..cases).map(chance).collect()
 }
 
-fn sample(chances: &[f64], case: usize, sample: u32, random: &mut Rng) -> Row {
-    Row {
-        id: format!("{case:04}"),
-        sample,
-        digest: Default::default(),
-        status: if random.f64() < chances[case] {
-            Status::Passed
-        } else {
-            Status::Failed
-        },
-        scores: Default::default(),
-        failures: Vec::new(),
-        error: None,
-        usage: Default::default(),
-        started_at: Default::default(),
-        duration_ms: 0,
-        attempts: 1,
-        conversation_id: None,
-        turns: Vec::new(),
-    }
+fn pair(before: &[f64], after: &[f64], repeats: [Repeat; 2], random: &mut Rng) -> Run {
+    let baseline = run(before, repeats[0], None, random).results;
+    run(after, repeats[1], Some(&baseline), random)
 }
 
-fn run(chances: &[f64], repeat: u32, baseline: Option<&Results>, random: &mut Rng) -> Results {
-    let mut plan = Plan {
-        repeat,
-        expected_case_samples: chances.len() * repeat as usize,
-        ..Plan::default()
-    };
-    plan.gate.min_pass_rate = 0.0;
-    let mut state = State::new(Execution::new(None), plan);
-    let ids: Vec<String> = (0..chances.len()).map(|case| format!("{case:04}")).collect();
-    let policy = Policy {
-        baseline,
-        ..Policy::default()
-    };
-    let mut schedule = Schedule::new(ids.iter().map(String::as_str).collect(), &state, policy);
-    loop {
-        match schedule.next(&state) {
-            Next::Take(job) => state.add(sample(chances, job.case, job.sample, random)),
-            Next::Wait => panic!("no sample is under way"),
-            Next::Stop(stop) => return state.into_results(&stop, baseline),
+fn share(trials: u32, mut trial: impl FnMut(&mut Rng) -> bool) -> f64 {
+    let mut random = Rng::with_seed(1);
+    (0..trials).filter(|_| trial(&mut random)).count() as f64 / f64::from(trials)
+}
+
+#[test]
+fn an_unchanged_agent_is_seldom_called_a_regression() {
+    let agents: [fn(usize, &mut Rng) -> Vec<f64>; 3] = [flaky, mostly_steady, |cases, _| vec![0.1; cases]];
+    for repeats in [[Times(1); 2], [Times(3); 2], [Times(1), Auto]] {
+        for agent in agents {
+            let alarms = share(200, |random| {
+                let chances = agent(30, random);
+                pair(&chances, &chances, repeats, random).regressed()
+            });
+            assert!(alarms <= 0.05, "{alarms} with {repeats:?}");
         }
     }
 }
 
-/// Whether `compare` alone says `regressed`, whether `--baseline` goes red, and its extra calls as a share of the run's.
-fn trial(baseline: &Results, chances: &[f64], random: &mut Rng) -> [f64; 3] {
-    let mut candidate = run(chances, baseline.plan.repeat, Some(baseline), random);
-    let settled = candidate.comparison.take().unwrap().verdict;
-    assert_ne!(settled, Outcome::Inconclusive);
-    let extra = std::mem::take(&mut candidate.extra_samples).len();
-    let alone = if extra == 0 {
-        settled
-    } else {
-        Comparison::of(baseline, &candidate).unwrap().verdict
+#[test]
+fn auto_passes_an_unchanged_agent_on_few_samples_and_keeps_the_workers_busy() {
+    let mut random = Rng::with_seed(1);
+    let unchanged = |_| {
+        let chances = flaky(50, &mut random);
+        pair(&chances, &chances, [Auto; 2], &mut random)
     };
-    [
-        f64::from(alone == Outcome::Regressed),
-        f64::from(settled == Outcome::Regressed),
-        extra as f64 / candidate.cases.len() as f64,
-    ]
-}
-
-fn table_row(cases: usize, repeat: u32) -> String {
-    let trials = if cases <= 200 { 1000 } else { 400 };
-    let mut random = Rng::with_seed(cases as u64 + u64::from(repeat));
-    let mut totals = [0.0; 5];
-    for _ in 0..trials {
-        let chances = agent(cases, &mut random);
-        let baseline = run(&chances, repeat, None, &mut random);
-        let [alone, alarm, extra] = trial(&baseline, &chances, &mut random);
-        let [_, broken, _] = trial(&baseline, &[&[0.0], &chances[1..]].concat(), &mut random);
-        let [_, spread, _] = trial(
-            &baseline,
-            &chances.iter().map(|chance| chance * 0.88).collect::<Vec<_>>(),
-            &mut random,
-        );
-        totals
-            .iter_mut()
-            .zip([alarm, extra, broken, spread, alone])
-            .for_each(|(total, value)| *total += value);
-    }
-    let shares @ [alarm, extra, broken, spread, alone] = totals.map(|total| total / f64::from(trials));
-    let row = format!(
-        "| {cases} | {repeat} |{}",
-        shares.map(|share| format!(" {:.1}% |", share * 100.0)).concat()
-    );
-    assert!(alarm <= 0.05 && alone <= 0.05 && broken >= 0.99, "{row}");
-    assert!(repeat == 1 || extra <= 0.05 && (cases < 50 || spread >= 0.8), "{row}");
-    row
+    let runs: Vec<Run> = (0..200).map(unchanged).collect();
+    let mean = |figure: fn(&Run) -> f64| runs.iter().map(figure).sum::<f64>() / runs.len() as f64;
+    assert!(mean(|run| (run.results.verdict != Verdict::Pass).into()) <= 0.05);
+    assert!(mean(|run| run.samples() as f64 / 50.0) <= 2.5);
+    assert!(mean(|run| run.busy) >= 0.9);
+    assert!(runs.iter().all(|run| run.samples() <= 5 * 50));
 }
 
 #[test]
-fn false_alarms_are_rare_and_real_harm_is_caught() {
-    let rows = std::thread::scope(|threads| {
-        let columns =
-            [1, 3].map(|repeat| [16, 50, 200, 1000].map(|cases| threads.spawn(move || table_row(cases, repeat))));
-        columns
-            .into_iter()
-            .flatten()
-            .map(|row| row.join().unwrap())
-            .collect::<Vec<_>>()
-            .join("\n")
+fn auto_catches_spread_harm_and_one_broken_case() {
+    let caught = |harm: fn(&[f64], &mut Rng) -> Vec<f64>| {
+        share(100, |random| {
+            let chances = flaky(50, random);
+            pair(&chances, &harm(&chances, random), [Auto; 2], random).regressed()
+        })
+    };
+    assert!(caught(|chances, _| scaled(chances, 0.75)) >= 0.95);
+    assert!(caught(|chances, _| scaled(chances, 0.88)) >= 0.7);
+    assert!(caught(|chances, random| with_a_broken_case(chances, random).unwrap()) >= 0.95);
+}
+
+#[test]
+fn a_deterministic_agent_costs_one_sample_a_case_and_any_break_is_caught() {
+    let random = &mut Rng::with_seed(1);
+    for cases in (1..25).chain([500]) {
+        let chances = deterministic(cases);
+        for repeats in [[Times(1); 2], [Times(2); 2], [Times(3), Auto], [Auto; 2]] {
+            let unchanged = pair(&chances, &chances, repeats, random);
+            assert_eq!(unchanged.outcome(), Outcome::NoChange);
+            assert!(unchanged.results.extra_samples.is_empty());
+
+            let broken = with_a_broken_case(&chances, random).unwrap();
+            assert!(
+                pair(&chances, &broken, repeats, random).regressed(),
+                "{cases} cases, {repeats:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn several_candidates_raise_no_more_alarms_than_one() {
+    let alarms = share(200, |random| {
+        let chances = flaky(30, random);
+        let [baseline, candidates @ ..] = [(); 6].map(|()| run(&chances, Times(3), None, random).results);
+        let verdict = |candidate| Comparison::of_one_among(5, &baseline, candidate).unwrap().verdict;
+        candidates
+            .iter()
+            .any(|candidate| verdict(candidate) == Outcome::Regressed)
     });
-    assert!(
-        include_str!("../../docs/statistics.md").contains(&rows),
-        "the table in docs/statistics.md should be:\n{rows}"
-    );
+    assert!(alarms <= 0.05, "{alarms}");
 }
 
 #[test]
-fn a_deterministic_agent_never_raises_an_alarm() {
-    let mut random = Rng::with_seed(0);
-    for (cases, repeat) in (1..40).flat_map(|cases| [(cases, 1), (cases, 3)]) {
-        let chances: Vec<f64> = (0..cases).map(|_| f64::from(random.bool())).collect();
-        assert_eq!(
-            trial(&run(&chances, repeat, None, &mut random), &chances, &mut random),
-            [0.0; 3]
-        );
-    }
+fn the_interval_of_the_difference_holds_the_true_one() {
+    let held = share(200, |random| {
+        let chances = flaky(30, random);
+        let truth = -0.25 * chances.iter().sum::<f64>() / 30.0;
+        let results = pair(&chances, &scaled(&chances, 0.75), [Times(1); 2], random).results;
+        let [low, high] = results.comparison.unwrap().pass_rate_delta_interval.unwrap();
+        (low..=high).contains(&truth)
+    });
+    assert!(held >= 0.95, "{held}");
 }

@@ -1,4 +1,4 @@
-use agentops_eval::results::stats::{ExactTest, Passes, kappa, wilson};
+use agentops_eval::results::stats::{Counts, ExactTest, Passes, kappa, wilson};
 use proptest::prelude::*;
 
 fn passes(most: u32) -> impl Strategy<Value = Passes> {
@@ -10,20 +10,31 @@ fn choices(n: u32, k: u32) -> Vec<u32> {
     (0..1_u32 << n).filter(|set| set.count_ones() == k).collect()
 }
 
+fn counts() -> impl Strategy<Value = Counts> {
+    (passes(3), passes(3)).prop_map(|(baseline, candidate)| Counts { baseline, candidate })
+}
+
+fn weight(pooled: Passes) -> usize {
+    1 + pooled.passed as usize % 3
+}
+
 /// Deals each case's samples to the two runs in every possible way.
-fn enumerated_p(cases: &[(Passes, Passes)]) -> f64 {
-    let totals = cases.iter().fold(vec![0], |totals, (before, after)| {
-        let passing = (1 << (before.passed + after.passed)) - 1;
-        let shares: Vec<u32> = choices(before.samples + after.samples, after.samples)
-            .iter()
-            .map(|set| (set & passing).count_ones())
-            .collect();
-        totals
-            .iter()
-            .flat_map(|total| shares.iter().map(move |share| total + share))
-            .collect()
-    });
-    let observed: u32 = cases.iter().map(|(_, after)| after.passed).sum();
+fn enumerated_p(cases: &[Counts]) -> f64 {
+    let mut totals = vec![0];
+    let mut observed = 0;
+    for case in cases {
+        let weight = weight(case.pooled()) as u32;
+        let passing = (1 << case.pooled().passed) - 1;
+        let deals = choices(case.pooled().samples, case.candidate.samples);
+        let with_each_deal = |total: &u32| {
+            let total = *total;
+            deals
+                .iter()
+                .map(move |set| total + weight * (set & passing).count_ones())
+        };
+        totals = totals.iter().flat_map(with_each_deal).collect();
+        observed += weight * case.candidate.passed;
+    }
     totals.iter().filter(|total| **total <= observed).count() as f64 / totals.len() as f64
 }
 
@@ -31,10 +42,12 @@ proptest! {
     #![proptest_config(crate::seeded())]
 
     #[test]
-    fn the_p_value_equals_an_enumeration(cases in prop::collection::vec((passes(3), passes(3)), 1..5)) {
-        prop_assert!((ExactTest::of(&cases).p_worse - enumerated_p(&cases)).abs() < 1e-12);
-        let swapped: Vec<_> = cases.iter().map(|(before, after)| (*after, *before)).collect();
-        prop_assert!((ExactTest::of(&cases).p_worse - ExactTest::of(&swapped).p_better).abs() < 1e-12);
+    fn the_p_value_equals_an_enumeration(cases in prop::collection::vec(counts(), 1..5)) {
+        let p_worse = ExactTest::of(&cases, weight).p_worse;
+        prop_assert!((p_worse - enumerated_p(&cases)).abs() < 1e-12);
+        prop_assert!((cases[0].p_worse() - enumerated_p(&cases[..1])).abs() < 1e-12);
+        let swapped: Vec<_> = cases.iter().map(|case| Counts { baseline: case.candidate, candidate: case.baseline }).collect();
+        prop_assert!((p_worse - ExactTest::of(&swapped, weight).p_better).abs() < 1e-12);
     }
 
     #[test]

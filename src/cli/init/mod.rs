@@ -88,7 +88,13 @@ pub fn run(args: Args) -> Result<Exit> {
         create(&full, text).map_err(|error| anyhow!(error).context(DiskError(full.clone())))?;
         line!(out, "wrote {path}");
     }
-    line!(out, "\nNext: {}", command_line(["--run-id", "baseline"]));
+    let run = |name| ["--run-id", name, "--repeat", "auto"].into_iter();
+    line!(out, "\nNext: {}", command_line(run("baseline")));
+    line!(
+        out,
+        "After a change: {}",
+        command_line(run("candidate").chain(["--baseline", "baseline"]))
+    );
     print(out)
 }
 

@@ -3,6 +3,6 @@ name: my-agent
 agent:
   type: demo
 scenarios: [../scenarios]
-repeat: 3 # a model's answers vary, so ask each case more than once
+repeat: auto # a model's answers vary, so ask each case as often as it takes
 gate:
   min_pass_rate: 1

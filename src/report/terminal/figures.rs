@@ -22,7 +22,11 @@ fn passed(run: &Results) -> String {
     let summary = &run.summary;
     let passed = grouped(summary.passed as u64);
     let expected = counted(run.expected_case_samples, "sample");
-    let mut parts = vec![format!("{passed} of {expected} ({})", percent(summary.pass_rate))];
+    let basis = if run.plan.is_uneven() { " by case" } else { "" };
+    let mut parts = vec![format!(
+        "{passed} of {expected} ({}{basis})",
+        percent(summary.pass_rate)
+    )];
     if summary.errors + summary.missing == 0 && !run.cases.is_empty() {
         let [low, high] = summary.pass_rate_interval.map(percent);
         parts.push(format!("95% interval {low} to {high}"));
@@ -32,6 +36,11 @@ fn passed(run: &Results) -> String {
     }
     if summary.errors > 0 {
         parts.push(counted(summary.errors, "error"));
+    }
+    match summary.retries {
+        0 => {}
+        1 => parts.push("1 retry".into()),
+        retries => parts.push(format!("{} retries", grouped(retries))),
     }
     if summary.missing > 0 {
         parts.push(format!("{} not run", grouped(summary.missing as u64)));

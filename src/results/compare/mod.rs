@@ -1,37 +1,65 @@
-//! Compares a candidate run with a baseline, and tells a regression from noise.
+//! Compares a candidate run with a baseline, and tells a regression from noise. docs/statistics.md gives the method.
 
-mod evidence;
+mod analysis;
+mod aspect;
+mod basis;
+mod figures;
+mod level;
+mod loosened;
 mod pair;
+mod rounds;
+mod spread;
 mod suspect;
+mod verdict;
 
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use evidence::{Evidence, over_budget};
-use pair::{Pair, change, graded, score_changes};
-use suspect::Finding;
-pub use suspect::{Suspect, next_samples};
+pub use analysis::{Analysis, OpenQuestions};
+pub use figures::Change;
+use figures::{change, change_between};
+use loosened::loosened;
+pub use pair::Candidate;
+use pair::Pair;
+use suspect::Suspect;
+use verdict::Grounds;
 
-use super::stats::{ExactTest, Passes};
-use super::{Results, Row, RunId, Scores, Status, by_case};
+use super::stats::{ExactTest, Passes, paired_interval};
+use super::{Results, Row, RunId, Scores};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Regressed,
+    #[default]
     Inconclusive,
     Improved,
     NoChange,
 }
 
-/// Its figures cover the cases that both runs have unchanged. Each case weighs the same, and errored samples are left out.
+/// What would settle an inconclusive comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Remedy {
+    MoreSamples,
+    HigherCap,
+    NewBaseline,
+    RescoreBaseline,
+}
+
+/// Its figures cover the compared cases. Each case weighs the same, and errored samples are left out.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Comparison {
     pub verdict: Outcome,
     pub reasons: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<Remedy>,
+    /// With `repeat: auto`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sampling: Option<Sampling>,
     pub baseline: RunName,
     pub candidate: RunName,
     pub paired_cases: usize,
@@ -40,33 +68,54 @@ pub struct Comparison {
     /// A smaller drop in pass rate, spread over many cases, could have been missed.
     pub detectable_drop: f64,
     pub pass_rate_delta: f64,
+    /// At 95%, or more among several candidates. Format 1 has none.
+    #[serde(default)]
+    pub pass_rate_delta_interval: Option<[f64; 2]>,
     pub score_deltas: Scores,
     pub tokens_delta: Option<f64>,
     pub model_calls_delta: Option<f64>,
     pub duration_ms_delta: Option<f64>,
     pub cost_delta: Option<f64>,
+    #[serde(default)]
+    pub retries_delta: Option<f64>,
     pub pass_rate: Change,
     pub scores: Scores<Change>,
-    /// This and the next three are means per sample.
+    /// This and the next four are means per sample.
     pub tokens: Option<Change>,
     pub model_calls: Option<Change>,
     pub duration_ms: Option<Change>,
     pub cost: Option<Change>,
-    /// Passed every baseline sample, and failed every candidate sample.
+    #[serde(default)]
+    pub retries: Option<Change>,
+    /// More samples needed a retry than chance explains. That can be the provider's doing, so it is no regression.
+    #[serde(default)]
+    pub retried_more: bool,
+    /// How the candidate's gate asks less than the baseline's did.
+    #[serde(default)]
+    pub gate_loosened: Vec<String>,
+    /// The scores whose judge or script differs, and which were left out.
+    #[serde(default)]
+    pub regraded_scores: Vec<String>,
+    /// The cases that got clearly worse, or look it.
     pub broken: Vec<String>,
     /// Those of `broken` that may only have been unlucky.
     pub unsettled: Vec<String>,
     pub fixed: Vec<String>,
     pub newly_flaky: Vec<String>,
+    /// Compared on the checks that both runs have, which are not all.
+    #[serde(default)]
+    pub partly_compared: Vec<String>,
     pub added: Vec<String>,
     pub removed: Vec<String>,
+    /// The conversation differs, or every check does.
     pub changed: Vec<String>,
+    /// Every check that both runs have is graded by another judge or script.
+    #[serde(default)]
+    pub regraded: Vec<String>,
     /// Every sample errored, in one run or both.
     pub ungraded: Vec<String>,
     /// Every case whose pass rate differs, worst first.
     pub moved: Vec<Moved>,
-    #[serde(skip)]
-    pub suspects: Vec<Suspect>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,12 +124,13 @@ pub struct RunName {
     pub execution_id: Uuid,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Change {
-    pub baseline: f64,
-    pub candidate: f64,
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sampling {
+    pub samples: usize,
+    pub stopped_because: String,
 }
 
+/// Its counts include the samples that were taken to settle the comparison.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Moved {
     pub id: String,
@@ -88,32 +138,16 @@ pub struct Moved {
     pub candidate: Passes,
 }
 
-impl Change {
-    pub fn delta(self) -> f64 {
-        self.candidate - self.baseline
-    }
-
-    /// The change as a share of the baseline.
-    pub fn growth(self) -> f64 {
-        if self.delta() == 0.0 {
-            0.0
-        } else {
-            self.delta() / self.baseline
-        }
-    }
-}
-
 /// Refuses a run that cannot stand in a comparison.
 pub fn ensure_comparable(run: &Results) -> Result<()> {
+    let name = &run.run_id;
     ensure!(
         run.selection.shard.is_none(),
-        "`{}` is one shard of a run; merge the shards first",
-        run.run_id
+        "`{name}` is one shard of a run; merge the shards first"
     );
     ensure!(
         run.is_finished(),
-        "the run `{}` is not finished, so it cannot be compared: {}",
-        run.run_id,
+        "the run `{name}` is not finished, so it cannot be compared: {}",
         run.why_unfinished()
     );
     Ok(())
@@ -121,155 +155,140 @@ pub fn ensure_comparable(run: &Results) -> Result<()> {
 
 impl Comparison {
     pub fn of(baseline: &Results, candidate: &Results) -> Result<Self> {
-        [baseline, candidate].into_iter().try_for_each(ensure_comparable)?;
+        Self::of_one_among(1, baseline, candidate)
+    }
+
+    /// For one of several `candidates`, which together raise no more false alarms than one would.
+    pub fn of_one_among(candidates: usize, baseline: &Results, candidate: &Results) -> Result<Self> {
+        ensure_comparable(baseline)?;
+        if !candidate.has_every_sample() {
+            ensure_comparable(candidate)?;
+        }
         ensure!(
             baseline.execution_id != candidate.execution_id,
             "the run `{}` cannot be its own baseline",
             candidate.run_id
         );
-        let mut earlier: HashMap<&str, &[Row]> = by_case(&baseline.cases)
-            .map(|rows| (rows[0].id.as_str(), rows))
-            .collect();
-        let (mut pairs, mut added, mut changed) = (Vec::new(), Vec::new(), Vec::new());
-        for after in by_case(&candidate.cases) {
-            let id = after[0].id.as_str();
-            match earlier.remove(id) {
-                None => added.push(id.to_owned()),
-                Some(before) if before[0].digest != after[0].digest => changed.push(id.to_owned()),
-                Some(before) => pairs.push(Pair {
-                    id,
-                    rows: [before, after],
-                    passes: (Passes::graded(before), Passes::graded(after)),
-                }),
-            }
-        }
-        let ungraded = pairs
-            .extract_if(.., |pair| pair.passes.0.samples == 0 || pair.passes.1.samples == 0)
-            .map(|pair| pair.id.to_owned())
-            .collect();
+        let analysis = Analysis::of(baseline, &candidate.into(), 1.0 / candidates as f64);
         ensure!(
-            !pairs.is_empty(),
-            "`{}` and `{}` have no unchanged case in common",
+            !analysis.pairing.pairs.is_empty(),
+            "`{}` and `{}` have no case in common",
             baseline.run_id,
             candidate.run_id
         );
-        let mut removed: Vec<String> = earlier.into_keys().map(str::to_owned).collect();
-        removed.sort_unstable();
 
-        let nothing_varied = baseline.summary.flaky.is_empty() && candidate.summary.flaky.is_empty();
-        let is_steady = |pair: &Pair| nothing_varied && pair.passes.0.samples > 1 && pair.passes.1.samples > 1;
-        let suspect = |pair: &Pair| {
-            let required = candidate.gate.requires(pair.id);
-            Suspect {
-                id: pair.id.into(),
-                failures: pair.passes.1.samples as usize,
-                limit: Suspect::limit_for(pair.passes.0.samples),
-                evident: is_steady(pair),
-                required,
-            }
+        let test = analysis.spread.test();
+        let mut comparison = Self::describe(&analysis, baseline, candidate, test.p_worse);
+        let grounds = Grounds {
+            analysis: &analysis,
+            comparison: &comparison,
+            candidate,
+            p_better: test.p_better,
         };
-        let suspects: Vec<Suspect> = pairs
-            .iter()
-            .filter(|pair| pair.passes.0.rate() == 1.0 && graded(pair.rows[1]).all(Row::failed_a_rule))
-            .map(suspect)
-            .collect();
-        let found = |findings: &[Finding]| -> Vec<String> {
-            suspects
-                .iter()
-                .filter(|suspect| findings.contains(&suspect.finding(&candidate.extra_samples)))
-                .map(|suspect| suspect.id.clone())
-                .collect()
-        };
-        let fixed: Vec<&Pair> = pairs
-            .iter()
-            .filter(|pair| pair.passes.0.passed == 0 && pair.passes.1.rate() == 1.0)
-            .collect();
-        let mut newly_flaky = found(&[Finding::Cleared]);
-        newly_flaky.extend(
-            pairs
-                .iter()
-                .filter(|pair| !pair.passes.0.is_mixed() && pair.passes.1.is_mixed())
-                .map(|pair| pair.id.to_owned()),
-        );
-        newly_flaky.sort_unstable();
-        let moved = pairs.iter().filter(|pair| pair.passes.0.rate() != pair.passes.1.rate());
-        let mut moved: Vec<Moved> = moved
-            .map(|pair| Moved {
-                id: pair.id.into(),
-                baseline: pair.passes.0,
-                candidate: pair.passes.1,
-            })
-            .collect();
-        moved.sort_by(|a, b| {
-            (a.candidate.rate() - a.baseline.rate()).total_cmp(&(b.candidate.rate() - b.baseline.rate()))
-        });
-
-        let test = ExactTest::of(&pairs.iter().map(|pair| pair.passes).collect::<Vec<_>>());
-        let pass_rate = change(&pairs, |_, row| Some(f64::from(row.status == Status::Passed))).unwrap_or_default();
-        let scores = score_changes(&pairs);
-        let tokens = change(&pairs, |_, row| Some(row.usage.total_tokens? as f64));
-        let model_calls = change(&pairs, |_, row| Some(row.usage.model_calls? as f64));
-        let duration_ms = change(&pairs, |_, row| Some(row.duration_ms as f64));
-        let cost = change(&pairs, |side, row| {
-            [baseline.prices.or(candidate.prices), candidate.prices][side]?.of(row.usage)
-        });
-
-        let evidence = Evidence {
-            test,
-            pass_rate,
-            tokens,
-            broken: found(&[Finding::Broken]),
-            unsettled: found(&[Finding::Unsettled]),
-            steady_fixes: fixed
-                .iter()
-                .filter(|pair| is_steady(pair))
-                .map(|pair| pair.id)
-                .collect(),
-        };
-        let (verdict, reasons) = evidence.weigh(candidate.gate.max_token_increase);
-        let name = |run: &Results| RunName {
-            run_id: run.run_id.clone(),
-            execution_id: run.execution_id,
-        };
+        let ruling = grounds.ruling();
+        // A run with more errors than its gate allows can show a regression, but not that there is none.
+        if ruling.verdict != Outcome::Regressed {
+            ensure_comparable(candidate)?;
+        }
+        if candidate.takes_rounds() {
+            comparison.sampling = Some(Sampling {
+                samples: candidate.cases.len() + candidate.extra_samples.len(),
+                stopped_because: verdict::why_sampling_stopped(&analysis, ruling.verdict).into(),
+            });
+        }
         Ok(Self {
-            verdict,
-            reasons,
-            baseline: name(baseline),
-            candidate: name(candidate),
-            paired_cases: pairs.len(),
-            p_value: test.p_worse,
-            detectable_drop: test.detectable_drop,
+            verdict: ruling.verdict,
+            reasons: ruling.reasons,
+            remedy: ruling.remedy,
+            ..comparison
+        })
+    }
+
+    /// All but the verdict.
+    fn describe(analysis: &Analysis, baseline: &Results, candidate: &Results, p_value: f64) -> Self {
+        let pairing = &analysis.pairing;
+        let compared: Vec<&Pair> = pairing.compared().collect();
+        let cases =
+            |is_one: fn(&Pair) -> bool| owned(pairing.pairs.iter().filter(|pair| is_one(pair)).map(|pair| pair.id));
+        let suspects = |is_one: fn(&Suspect) -> bool| {
+            owned(
+                analysis
+                    .suspects
+                    .iter()
+                    .filter(|suspect| is_one(suspect))
+                    .map(|suspect| suspect.id),
+            )
+        };
+        let broken = suspects(|suspect| suspect.is_broken());
+        let mut unsettled = suspects(|suspect| suspect.is_unsettled());
+        unsettled.retain(|id| broken.binary_search(id).is_err());
+
+        let differences: Vec<f64> = compared.iter().map(|pair| pair.regular_counts().difference()).collect();
+        let pass_rate = figures::pass_rate(&compared);
+        let scores = figures::scores(&compared);
+        let tokens = change(&compared, |row| Some(row.usage.total_tokens? as f64));
+        let model_calls = change(&compared, |row| Some(row.usage.model_calls? as f64));
+        let duration_ms = change(&compared, |row| Some(row.duration_ms as f64));
+        let retries = change(&compared, |row| Some(row.retries().into()));
+        let cost = change_between(
+            &compared,
+            |row| baseline.prices.or(candidate.prices)?.of(row.usage),
+            |row| candidate.prices?.of(row.usage),
+        );
+        Self {
+            verdict: Outcome::default(),
+            reasons: Vec::new(),
+            remedy: None,
+            sampling: None,
+            baseline: RunName::of(baseline),
+            candidate: RunName::of(candidate),
+            paired_cases: compared.len(),
+            p_value,
+            detectable_drop: analysis.spread.possible_drop(),
             pass_rate_delta: pass_rate.delta(),
+            pass_rate_delta_interval: Some(paired_interval(&differences, 1.0 - 0.05 * analysis.share)),
             score_deltas: scores.map(|change| change.delta()),
             tokens_delta: tokens.map(Change::delta),
             model_calls_delta: model_calls.map(Change::delta),
             duration_ms_delta: duration_ms.map(Change::delta),
             cost_delta: cost.map(Change::delta),
+            retries_delta: retries.map(Change::delta),
             pass_rate,
             scores,
             tokens,
             model_calls,
             duration_ms,
             cost,
-            broken: found(&[Finding::Broken, Finding::Unsettled]),
-            unsettled: evidence.unsettled,
-            fixed: fixed.iter().map(|pair| pair.id.to_owned()).collect(),
-            newly_flaky,
-            added,
-            removed,
-            changed,
-            ungraded,
-            moved,
-            suspects,
-        })
+            retries,
+            retried_more: retried_more(&compared),
+            gate_loosened: loosened(baseline, candidate),
+            regraded_scores: owned(
+                pairing
+                    .pairs
+                    .iter()
+                    .flat_map(|pair| pair.basis.regraded.iter().copied()),
+            ),
+            broken: suspects(|suspect| suspect.is_broken() || suspect.is_unsettled()),
+            unsettled,
+            fixed: cases(|pair| pair.is_fixed()),
+            newly_flaky: cases(|pair| !pair.counts.baseline.is_mixed() && pair.counts.candidate.is_mixed()),
+            partly_compared: cases(|pair| pair.basis.is_partial()),
+            added: owned(pairing.added.iter().copied()),
+            removed: owned(pairing.removed.iter().copied()),
+            changed: cases(|pair| pair.basis.is_empty() && !pair.basis.is_only_regraded()),
+            regraded: cases(|pair| pair.basis.is_only_regraded()),
+            ungraded: cases(|pair| !pair.basis.is_empty() && !pair.is_compared()),
+            moved: moved(&compared),
+        }
     }
 
     /// The cases that were not compared, by the word for why.
-    pub fn unpaired(&self) -> [(&'static str, &[String]); 4] {
+    pub fn unpaired(&self) -> [(&'static str, &[String]); 5] {
         [
             ("added", &self.added),
             ("removed", &self.removed),
             ("changed", &self.changed),
+            ("regraded", &self.regraded),
             ("ungraded", &self.ungraded),
         ]
     }
@@ -277,14 +296,50 @@ impl Comparison {
     /// `None` for a case that was compared.
     pub fn why_unpaired(&self, id: &str) -> Option<&'static str> {
         let holds = |ids: &[String]| ids.binary_search_by(|known| known.as_str().cmp(id)).is_ok();
-        self.unpaired()
-            .into_iter()
-            .find(|(_, ids)| holds(ids))
-            .map(|(why, _)| why)
+        let (why, _) = self.unpaired().into_iter().find(|(_, ids)| holds(ids))?;
+        Some(why)
     }
 
-    /// Whether more samples of the suspects could still change the comparison's verdict.
-    pub fn hangs_on_suspects(&self, candidate: &Results) -> bool {
-        self.p_value > ExactTest::LEVEL && !over_budget(self.tokens, candidate.gate.max_token_increase)
+    pub fn not_compared(&self) -> usize {
+        self.unpaired().iter().map(|(_, ids)| ids.len()).sum()
     }
+
+    /// Whether most cases of either run were not compared.
+    fn leaves_out_most(&self) -> bool {
+        let in_both = self.changed.len() + self.regraded.len() + self.ungraded.len();
+        in_both + self.added.len().max(self.removed.len()) > self.paired_cases
+    }
+}
+
+impl RunName {
+    fn of(run: &Results) -> Self {
+        Self {
+            run_id: run.run_id.clone(),
+            execution_id: run.execution_id,
+        }
+    }
+}
+
+/// Sorted, and each once.
+fn owned<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    names.collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect()
+}
+
+fn moved(compared: &[&Pair]) -> Vec<Moved> {
+    let mut pairs = compared.to_vec();
+    pairs.retain(|pair| pair.counts.difference() != 0.0);
+    pairs.sort_by(|a, b| a.counts.difference().total_cmp(&b.counts.difference()));
+    let moved = |pair: &Pair| Moved {
+        id: pair.id.into(),
+        baseline: pair.counts.baseline,
+        candidate: pair.counts.candidate,
+    };
+    pairs.into_iter().map(moved).collect()
+}
+
+fn retried_more(compared: &[&Pair]) -> bool {
+    let first_try = |row: &Row| Some(row.retries() == 0);
+    let mut counts: Vec<_> = compared.iter().map(|pair| pair.count(first_try)).collect();
+    counts.retain(|counts| counts.pooled().is_mixed());
+    ExactTest::of(&counts, |_| 1).p_worse <= level::SPREAD
 }

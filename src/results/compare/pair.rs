@@ -1,53 +1,140 @@
-//! Figures over the cases that both runs have, each case with the same weight.
+//! Pairs each case's samples in the candidate with those in the baseline.
 
-use super::Change;
-use crate::results::stats::Passes;
-use crate::results::{Row, Scores, Status};
+use std::collections::{BTreeSet, HashMap};
 
-/// One case's rows in both runs.
-pub struct Pair<'a> {
-    pub id: &'a str,
-    pub rows: [&'a [Row]; 2],
-    pub passes: (Passes, Passes),
+use super::basis::Basis;
+use crate::results::stats::{Counts, Passes};
+use crate::results::{Plan, Results, Row, by_case};
+
+/// A run that is compared with a baseline. It may still be under way.
+pub struct Candidate<'a> {
+    pub plan: &'a Plan,
+    pub rows: &'a [Row],
+    pub extra_rows: &'a [Row],
+    /// How many samples of a case were begun, if that is more than have ended.
+    pub begun: &'a dyn Fn(&str) -> usize,
+    pub under_way: usize,
 }
 
-pub fn graded(rows: &[Row]) -> impl Iterator<Item = &Row> {
-    rows.iter().filter(|row| row.status != Status::Error)
-}
-
-/// The mean over `pairs` of each case's mean `figure`, if every sample has it.
-pub fn change(pairs: &[Pair], figure: impl Fn(usize, &Row) -> Option<f64>) -> Option<Change> {
-    let mean = |side: usize| {
-        let case_mean = |pair: &Pair| {
-            Some(
-                graded(pair.rows[side])
-                    .map(|row| figure(side, row))
-                    .sum::<Option<f64>>()?
-                    / graded(pair.rows[side]).count() as f64,
-            )
-        };
-        Some(pairs.iter().map(case_mean).sum::<Option<f64>>()? / pairs.len() as f64)
-    };
-    Some(Change {
-        baseline: mean(0)?,
-        candidate: mean(1)?,
-    })
-}
-
-pub fn score_changes(pairs: &[Pair]) -> Scores<Change> {
-    let mut totals: Scores<(Change, f64)> = Scores::default();
-    for pair in pairs {
-        let [before, after] = pair.rows.map(Scores::mean_of);
-        for (name, before, after) in before
-            .iter()
-            .filter_map(|(name, before)| Some((name, before, after.get(name)?)))
-        {
-            let (sum, cases) = totals.entry(name, Default::default());
-            (sum.baseline, sum.candidate, *cases) = (sum.baseline + before, sum.candidate + after, *cases + 1.0);
+impl<'a> From<&'a Results> for Candidate<'a> {
+    fn from(results: &'a Results) -> Self {
+        Self {
+            plan: &results.plan,
+            rows: &results.cases,
+            extra_rows: &results.extra_samples,
+            begun: &|_| 0,
+            under_way: 0,
         }
     }
-    totals.map(|(sum, cases)| Change {
-        baseline: sum.baseline / cases,
-        candidate: sum.candidate / cases,
-    })
+}
+
+/// A case that both runs have.
+pub struct Pair<'a> {
+    pub id: &'a str,
+    pub basis: Basis<'a>,
+    /// Its regular samples only, since the others were chosen for how they went.
+    pub baseline: &'a [Row],
+    /// In order, and so with the regular samples first.
+    pub candidate: Vec<&'a Row>,
+    regular: usize,
+    pub under_way: usize,
+    /// Of all the samples, on the checks that both runs have.
+    pub counts: Counts,
+}
+
+impl<'a> Pair<'a> {
+    fn new(baseline: &'a [Row], mut rows: Vec<&'a Row>, candidate: &Candidate) -> Option<Self> {
+        rows.sort_unstable_by_key(|row| row.sample);
+        let first = *rows.first()?;
+        let repeat = candidate.plan.repeat_of(&first.id);
+        let mut pair = Self {
+            id: &first.id,
+            basis: Basis::of(baseline.first()?, first),
+            baseline,
+            regular: rows.partition_point(|row| row.sample <= repeat),
+            under_way: (candidate.begun)(&first.id).saturating_sub(rows.len()),
+            candidate: rows,
+            counts: Counts::default(),
+        };
+        pair.counts = pair.count(|row| pair.basis.passed(row));
+        Some(pair)
+    }
+
+    /// How often each run `passed`, of the samples for which that is known.
+    pub fn count(&self, passed: impl Fn(&Row) -> Option<bool>) -> Counts {
+        Counts {
+            baseline: self.baseline.iter().filter_map(&passed).collect(),
+            candidate: self.candidate.iter().filter_map(|row| passed(row)).collect(),
+        }
+    }
+
+    pub fn regular_rows(&self) -> &[&'a Row] {
+        &self.candidate[..self.regular]
+    }
+
+    pub fn extra_rows(&self) -> &[&'a Row] {
+        &self.candidate[self.regular..]
+    }
+
+    /// Without the samples that were taken to settle the comparison.
+    pub fn regular_counts(&self) -> Counts {
+        Counts {
+            baseline: self.counts.baseline,
+            candidate: self.passes_of(self.regular_rows().iter().copied()),
+        }
+    }
+
+    pub fn passes_of<'r>(&self, rows: impl IntoIterator<Item = &'r Row>) -> Passes {
+        rows.into_iter().filter_map(|row| self.basis.passed(row)).collect()
+    }
+
+    /// It never passed, and now always does.
+    pub fn is_fixed(&self) -> bool {
+        self.is_compared() && self.counts.baseline.passed == 0 && self.counts.candidate.failed() == 0
+    }
+
+    /// Each run has a regular sample that was graded on checks that both have.
+    pub fn is_compared(&self) -> bool {
+        self.counts.baseline.samples > 0 && self.regular_rows().iter().any(|row| self.basis.passed(row).is_some())
+    }
+}
+
+/// Every case of either run. Each list is sorted.
+pub struct Pairing<'a> {
+    pub pairs: Vec<Pair<'a>>,
+    pub added: BTreeSet<&'a str>,
+    pub removed: Vec<&'a str>,
+}
+
+impl<'a> Pairing<'a> {
+    pub fn of(baseline: &'a Results, candidate: &Candidate<'a>) -> Self {
+        let mut later: HashMap<&str, Vec<&Row>> = HashMap::new();
+        for row in candidate.rows.iter().chain(candidate.extra_rows) {
+            later.entry(&row.id).or_default().push(row);
+        }
+        let mut pairs = Vec::with_capacity(later.len());
+        let mut removed = Vec::new();
+        for earlier in by_case(&baseline.cases) {
+            let id = earlier[0].id.as_str();
+            match Pair::new(earlier, later.remove(id).unwrap_or_default(), candidate) {
+                Some(pair) => pairs.push(pair),
+                None => removed.push(id),
+            }
+        }
+        Self {
+            pairs,
+            added: later.into_keys().collect(),
+            removed,
+        }
+    }
+
+    pub fn compared(&self) -> impl Iterator<Item = &Pair<'a>> {
+        self.pairs.iter().filter(|pair| pair.is_compared())
+    }
+
+    /// Whether some case both passed and failed within a run.
+    pub fn varied(&self) -> bool {
+        let is_mixed = |counts: Counts| counts.baseline.is_mixed() || counts.candidate.is_mixed();
+        self.pairs.iter().any(|pair| is_mixed(pair.counts))
+    }
 }

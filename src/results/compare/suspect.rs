@@ -1,75 +1,303 @@
-//! A case that passed every baseline sample and failed every candidate sample: broken, or only unlucky?
+//! A case that used to do something and has all but stopped: broken, or only unlucky?
+//!
+//! Fisher's exact test decides, at a level that is divided by the number of cases. A baseline with one or two samples a
+//! case can never reach that level. It can still convict a case of an agent that is seen never to vary.
 
+use jiff::Timestamp;
+
+use super::aspect::Aspect;
+use super::level;
+use super::pair::Pair;
+use crate::results::stats::{Counts, Passes};
 use crate::results::{Row, Status};
 
-#[derive(Clone, Debug)]
-pub struct Suspect {
-    pub id: String,
-    /// Its failures in the candidate's regular samples.
-    pub(super) failures: usize,
-    /// This many failures in a row settle it.
-    pub(super) limit: usize,
-    /// The runs alone settle it: it is required, or nothing in either run varied.
-    pub(super) evident: bool,
-    pub(super) required: bool,
+/// A case is sampled again only if it used to pass this often.
+const GOOD_RATE: f64 = 0.7;
+/// The most samples to spend on proving that a case never passes, and that it seldom does.
+const MOST_TO_PROVE_A_BREAK: u32 = 100;
+const MOST_TO_PROVE_A_COLLAPSE: u32 = 40;
+/// When nothing can be proved, a case still has this many chances to clear itself.
+const CHANCES_TO_CLEAR: u32 = 30;
+const ERRORS_BEFORE_GIVING_UP: usize = 3;
+
+pub struct Suspect<'a> {
+    pub id: &'a str,
+    pub aspect: Aspect<'a>,
+    pub counts: Counts,
+    pub finding: Finding,
+    /// What to sample now, to learn more. It can be of other cases.
+    pub requests: Vec<Request<'a>>,
+    /// The most samples of its own that it may yet need.
+    pub reserve: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Finding {
-    Cleared,
+pub enum Finding {
+    /// No more samples are needed to show it.
     Broken,
-    Unsettled,
+    /// Broken as far as these samples go, since the agent never varied. One pass would still clear it.
+    BrokenIfSteady,
+    /// It has not passed yet, and more samples could tell.
+    Open,
+    /// It never passes, but the baseline's passes may have been luck.
+    ThinBaseline,
+    /// It has passed, though seldom.
+    Doubtful,
 }
 
-impl Suspect {
-    /// A short baseline is weaker proof that the case used to be steady, so more failures are asked for.
-    pub(super) fn limit_for(baseline_samples: u32) -> usize {
-        if baseline_samples >= 3 { 20 } else { 30 }
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Request<'a> {
+    pub case: &'a str,
+    pub samples: usize,
+}
+
+/// What holds for all the suspects of a comparison.
+pub struct Inquiry<'p, 'a> {
+    pairs: &'p [Pair<'a>],
+    /// The share of the usual false alarms that this comparison may raise.
+    share: f64,
+    /// The samples that may still be taken.
+    room: usize,
+    grades: Option<Steady<'p, 'a>>,
+    answers: Option<Steady<'p, 'a>>,
+}
+
+/// An agent that has never varied within a run.
+struct Steady<'p, 'a> {
+    /// The cases that went wrong in either run. If luck were at work, these are the ones that would vary.
+    flawed: Vec<&'p Pair<'a>>,
+    /// The fewest samples that the candidate has of any of them.
+    samples: usize,
+}
+
+impl<'p, 'a> Steady<'p, 'a> {
+    fn of(pairs: &'p [Pair<'a>], kind: Aspect) -> Option<Self> {
+        let mut flawed = Vec::new();
+        for pair in pairs {
+            let before = pair.baseline.array_windows().all(|[a, b]| kind.is_alike_in(a, b));
+            let after = pair.candidate.array_windows().all(|[a, b]| kind.is_alike_in(a, b));
+            if !before || !after {
+                return None;
+            }
+            if kind.is_flawed_in(&pair.baseline[0]) || kind.is_flawed_in(pair.candidate[0]) {
+                flawed.push(pair);
+            }
+        }
+        let samples = flawed.iter().map(|pair| pair.candidate.len()).min()?;
+        Some(Self { flawed, samples })
+    }
+}
+
+impl<'p, 'a> Inquiry<'p, 'a> {
+    pub fn new(pairs: &'p [Pair<'a>], share: f64, room: usize) -> Self {
+        Self {
+            pairs,
+            share,
+            room,
+            grades: Steady::of(pairs, Aspect::Passes),
+            answers: Steady::of(pairs, Aspect::IsAnswered),
+        }
     }
 
-    /// Its own rows among sorted `extra` samples.
-    fn rows<'a>(&self, extra: &'a [Row]) -> &'a [Row] {
-        &extra[extra.partition_point(|row| row.id < self.id)..extra.partition_point(|row| row.id <= self.id)]
+    pub fn suspects(&self) -> Vec<Suspect<'a>> {
+        let level = self.share * level::SINGLE_CASES / self.pairs.len() as f64;
+        let mut suspects = Vec::new();
+        for pair in self.pairs {
+            if pair.candidate.iter().all(|row| row.status == Status::Passed) {
+                continue;
+            }
+            suspects.extend(self.examine(pair, Aspect::Passes, level));
+
+            let mut others = vec![Aspect::IsAnswered];
+            if pair.basis.is_edited {
+                others.push(Aspect::PassesAsWritten);
+            }
+            if pair.count(|row| Aspect::Passes.holds_in(row, pair)).baseline.rate() < GOOD_RATE {
+                others.extend(Aspect::parts_missed_in(pair));
+            }
+            // They share one level, among all that could have been looked at.
+            let level = level / (2 + pair.candidate[0].parts()).max(others.len()) as f64;
+            suspects.extend(
+                others
+                    .into_iter()
+                    .filter_map(|aspect| self.examine(pair, aspect, level)),
+            );
+        }
+        suspects
     }
 
-    fn sampled_finding(&self, extra: &[Row]) -> Finding {
-        let rows = self.rows(extra);
-        if self.required {
-            Finding::Broken
-        } else if rows
+    fn examine(&self, pair: &Pair<'a>, aspect: Aspect<'a>, level: f64) -> Option<Suspect<'a>> {
+        let counts = pair.count(|row| aspect.holds_in(row, pair));
+        let Counts { baseline, candidate } = counts;
+        if candidate.samples == 0 || baseline.passed == 0 || candidate.rate() > baseline.rate() / 2.0 {
+            return None;
+        }
+        let mut suspect = Suspect {
+            id: pair.id,
+            aspect,
+            counts,
+            finding: Finding::Broken,
+            requests: Vec::new(),
+            reserve: 0,
+        };
+        if counts.p_worse() > level {
+            if baseline.rate() < GOOD_RATE || candidate.rate() > 0.25 {
+                return None;
+            } else if candidate.passed == 0 {
+                self.pursue_break(&mut suspect, pair, level);
+            } else {
+                suspect.finding = Finding::Doubtful;
+                suspect.sample_up_to(samples_to_prove(counts, level, MOST_TO_PROVE_A_COLLAPSE)?, pair);
+            }
+        }
+        if aspect == Aspect::IsAnswered {
+            self.rule_out_an_outage(&mut suspect, pair);
+        }
+        let unclear = pair
+            .extra_rows()
             .iter()
-            .any(|row| row.status != Status::Error && row.error.is_none() && !row.failed_a_rule())
+            .filter(|row| aspect.holds_in(row, pair).is_none());
+        if unclear.count() >= ERRORS_BEFORE_GIVING_UP {
+            suspect.requests.clear();
+            suspect.reserve = 0;
+        }
+        Some(suspect)
+    }
+
+    /// For a case that has not passed once.
+    fn pursue_break(&self, suspect: &mut Suspect<'a>, pair: &Pair<'a>, level: f64) {
+        let Counts { baseline, candidate } = suspect.counts;
+        let proof = samples_to_prove(suspect.counts, level, MOST_TO_PROVE_A_BREAK);
+        suspect.finding = match proof {
+            None if candidate.samples >= CHANCES_TO_CLEAR => Finding::ThinBaseline,
+            _ => Finding::Open,
+        };
+        suspect.sample_up_to(proof.unwrap_or(CHANCES_TO_CLEAR), pair);
+
+        let is_about_errors = suspect.aspect == Aspect::IsAnswered;
+        let steady = if is_about_errors { &self.answers } else { &self.grades };
+        let Some(steady) = steady else { return };
+        let enough = samples_to_show_steadiness(baseline.samples, self.share * level::STEADY_AGENT);
+        if steady.samples >= enough {
+            // An error can take as long as the time limit, so no more of them are asked for than are needed.
+            suspect.finding = if is_about_errors {
+                Finding::Broken
+            } else {
+                Finding::BrokenIfSteady
+            };
+        } else if candidate.samples as usize >= enough
+            && (is_about_errors || proof.is_none() || suspect.reserve > self.room)
         {
-            Finding::Cleared
-        } else if self.failures + rows.iter().filter(|row| row.failed_a_rule()).count() >= self.limit {
-            Finding::Broken
-        } else {
-            Finding::Unsettled
+            suspect.finding = Finding::Open;
+            suspect.requests = steady
+                .flawed
+                .iter()
+                .filter_map(|pair| Request::toward(enough, pair))
+                .collect();
         }
     }
 
-    pub(super) fn finding(&self, extra: &[Row]) -> Finding {
-        match self.sampled_finding(extra) {
-            Finding::Unsettled if self.evident => Finding::Broken,
-            finding => finding,
+    /// Errors come in bursts. They are the case's own only if other cases were answered among them, and after them.
+    fn rule_out_an_outage(&self, suspect: &mut Suspect<'a>, pair: &Pair<'a>) {
+        if suspect.finding != Finding::Broken {
+            return;
+        }
+        let errors = || {
+            pair.candidate
+                .iter()
+                .filter(|row| row.error.is_some())
+                .map(|row| row.started_at)
+        };
+        let first = errors().min().unwrap_or(Timestamp::MAX);
+        let last = errors().max().unwrap_or(Timestamp::MAX);
+        let answers = || {
+            let rows = self.pairs.iter().flat_map(|other| other.candidate.iter().copied());
+            rows.filter(|row: &&Row| row.error.is_none() && row.id != pair.id)
+        };
+        if answers().any(|row| (first..last).contains(&row.started_at)) && answers().any(|row| row.started_at >= last) {
+            return;
+        }
+
+        suspect.finding = Finding::Open;
+        suspect.requests.clear();
+        let is_answered = |other: &&Pair| other.regular_rows().iter().all(|row| row.error.is_none());
+        let Some(witness) = self.pairs.iter().find(is_answered) else {
+            return;
+        };
+        let errors = witness.candidate.iter().filter(|row| row.error.is_some()).count();
+        if errors >= ERRORS_BEFORE_GIVING_UP || witness.under_way + pair.under_way > 0 {
+            return;
+        }
+        // Once the witness has answered after the last error, one more error puts that answer among them.
+        let next = if answers().any(|row| row.started_at >= last) {
+            pair
+        } else {
+            witness
+        };
+        if pair.extra_rows().len() < MOST_TO_PROVE_A_BREAK as usize {
+            suspect.requests.push(Request {
+                case: next.id,
+                samples: 1,
+            });
         }
     }
 }
 
-/// The next extra samples to take, as case id and sample number. There are none once the verdict is settled.
-pub fn next_samples<'a>(suspects: &'a [Suspect], extra: &[Row], repeat: u32) -> Vec<(&'a str, u32)> {
-    const ERRORS_BEFORE_GIVING_UP: usize = 3;
-    if suspects
-        .iter()
-        .any(|suspect| suspect.sampled_finding(extra) == Finding::Broken)
-    {
-        return Vec::new();
+impl<'a> Suspect<'a> {
+    fn sample_up_to(&mut self, samples: u32, pair: &Pair<'a>) {
+        self.reserve = samples.saturating_sub(self.counts.candidate.samples) as usize;
+        self.requests
+            .extend(Request::toward(pair.candidate.len() + self.reserve, pair));
     }
-    let open = suspects
-        .iter()
-        .filter(|suspect| suspect.sampled_finding(extra) == Finding::Unsettled)
-        .map(|suspect| (suspect, suspect.rows(extra)));
-    open.filter(|(_, rows)| rows.iter().filter(|row| !row.failed_a_rule()).count() < ERRORS_BEFORE_GIVING_UP)
-        .map(|(suspect, rows)| (suspect.id.as_str(), rows.last().map_or(repeat, |row| row.sample) + 1))
-        .collect()
+
+    pub fn is_broken(&self) -> bool {
+        matches!(self.finding, Finding::Broken | Finding::BrokenIfSteady)
+    }
+
+    pub fn is_unsettled(&self) -> bool {
+        matches!(self.finding, Finding::Open | Finding::ThinBaseline)
+    }
+}
+
+impl<'a> Request<'a> {
+    /// A step toward `total` samples. Most cases clear themselves at once, so the steps start small and then grow.
+    fn toward(total: usize, pair: &Pair<'a>) -> Option<Self> {
+        let taken = pair.candidate.len();
+        if pair.under_way > 0 || taken >= total {
+            return None;
+        }
+        Some(Self {
+            case: pair.id,
+            samples: (taken / 2).clamp(1, total - taken),
+        })
+    }
+}
+
+/// How many samples in all would reach `level`, if every further one failed. `None` if that is more than `most`.
+fn samples_to_prove(counts: Counts, level: f64, most: u32) -> Option<u32> {
+    let proves = |samples: &u32| {
+        let candidate = Passes {
+            samples: *samples,
+            ..counts.candidate
+        };
+        Counts { candidate, ..counts }.p_worse() <= level
+    };
+    if !proves(&most) {
+        return None;
+    }
+    (counts.candidate.samples..=most).find(proves)
+}
+
+/// How many failures in a row make `passes` in a row before them too unlikely, whatever the case's chance.
+///
+/// The number of cases does not enter. Many cases that could do this by luck would also be seen to vary.
+fn samples_to_show_steadiness(passes: u32, level: f64) -> usize {
+    const FEWEST: usize = 3;
+    let passes = f64::from(passes);
+    let is_enough = |failures: &usize| {
+        let failures = *failures as f64;
+        let likeliest = passes / (passes + failures);
+        likeliest.powf(passes) * (1.0 - likeliest).powf(failures) <= level
+    };
+    (FEWEST..10_000).find(is_enough).unwrap_or(usize::MAX)
 }
