@@ -31,6 +31,9 @@ pub struct Args {
     /// Run only the scenarios with this tag; may be repeated
     #[arg(long)]
     tag: Vec<String>,
+    /// Run only the cases that did not pass in this run
+    #[arg(long, value_name = "RUN")]
+    only_failed: Option<String>,
     /// Samples per case, in place of the suite's; `auto` lets the harness choose
     #[arg(long, value_name = "N")]
     repeat: Option<Repeat>,
@@ -78,8 +81,9 @@ pub fn run(args: Args) -> Result<Exit> {
     };
     let execution = Execution::new(name);
     let run_id = execution.run_id.clone();
-    // The baseline may be the very file that this run is about to replace.
+    // Either of these may be the very file that this run is about to replace.
     let baseline = args.baseline.as_deref().map(store::open_finished).transpose();
+    let options = args.options();
     let mut destination = args.outputs.take(execution, args.shard)?;
 
     let is_own_baseline = args.baseline.as_deref() == Some(&run_id)
@@ -88,7 +92,9 @@ pub fn run(args: Args) -> Result<Exit> {
         !is_own_baseline,
         "the run `{run_id}` cannot be its own baseline; give it another --run-id"
     );
-    let spec = destination.count_if_failed(baseline.and_then(|baseline| Spec::load(args.options(), baseline)))?;
+    let options = destination.count_if_failed(options)?;
+    let baseline = destination.count_if_failed(baseline)?;
+    let spec = destination.count_if_failed(Spec::load(options, baseline))?;
     store::ensure_not_narrower(&run_id, &spec.plan, |id| spec.suite.case(id).is_some())?;
     let reporters = destination.count_if_failed(Reporters::from_env(&args.outputs))?;
 
@@ -104,11 +110,12 @@ pub fn run(args: Args) -> Result<Exit> {
 }
 
 impl Args {
-    fn options(&self) -> Options {
-        Options {
+    fn options(&self) -> Result<Options> {
+        Ok(Options {
             suite: self.suite.clone(),
             scenarios: self.scenario.clone(),
             tags: self.tag.clone(),
+            only_failed: self.only_failed.as_deref().map(store::open_latest).transpose()?,
             repeat: self.repeat,
             max_samples: self.max_samples,
             concurrency: self.concurrency,
@@ -117,7 +124,7 @@ impl Args {
             shard: self.shard,
             resume: self.resume,
             fail_fast: self.fail_fast,
-        }
+        })
     }
 
     /// The command line as it was typed, with what it takes to continue the run.

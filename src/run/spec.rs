@@ -1,6 +1,6 @@
 //! What to run: the suite with the flags applied to it, and the baseline. It does not change once loaded.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,16 +9,18 @@ use anyhow::{Result, ensure};
 use super::schedule::Policy;
 use crate::privacy;
 use crate::results::compare::ensure_comparable;
-use crate::results::{Evalset, Gate, ModelName, Plan, Results, Row, Selection, Shard};
+use crate::results::{Evalset, Gate, ModelName, Plan, Results, Row, Selection, Shard, Status};
 use crate::setting::Rate;
 use crate::store;
-use crate::suite::{Concurrency, MaxSamples, Repeat, Suite};
+use crate::suite::{Case, Concurrency, MaxSamples, Repeat, Suite};
 
 /// What the user asked for, beside the suite's own settings.
 pub struct Options {
     pub suite: PathBuf,
     pub scenarios: Vec<String>,
     pub tags: Vec<String>,
+    /// Only the cases that did not pass in this run are wanted.
+    pub only_failed: Option<Results>,
     pub repeat: Option<Repeat>,
     pub max_samples: Option<MaxSamples>,
     pub concurrency: Option<Concurrency>,
@@ -37,9 +39,13 @@ pub struct Spec {
 }
 
 impl Spec {
-    pub fn load(options: Options, baseline: Option<Results>) -> Result<Self> {
+    pub fn load(mut options: Options, baseline: Option<Results>) -> Result<Self> {
         let checkout = store::ask_git();
-        let suite = load_suite(&options)?;
+        let mut suite = load_suite(&options)?;
+        let scenarios = match options.only_failed.take() {
+            Some(earlier) => keep_unpassed(&mut suite, &earlier)?,
+            None => sorted(&options.scenarios),
+        };
         if let Some(baseline) = &baseline {
             ensure_common_ground(baseline, &suite)?;
         }
@@ -56,7 +62,7 @@ impl Spec {
             agent_digest: suite.agent_digest(),
             labels: labels.collect(),
             selection: Selection {
-                scenarios: sorted(&options.scenarios),
+                scenarios,
                 tags: sorted(&options.tags),
                 shard: options.shard,
             },
@@ -102,6 +108,31 @@ fn load_suite(options: &Options) -> Result<Suite> {
         suite.gate.min_pass_rate = Some(minimum);
     }
     Ok(suite)
+}
+
+/// Narrows the suite to the cases that failed, errored or were never reached in `earlier`, and returns their ids.
+fn keep_unpassed(suite: &mut Suite, earlier: &Results) -> Result<Vec<String>> {
+    let mut has_passed: HashMap<&str, bool> = HashMap::new();
+    for row in &earlier.cases {
+        *has_passed.entry(&row.id).or_insert(true) &= row.status == Status::Passed;
+    }
+    let Selection { scenarios, tags, shard } = &earlier.plan.selection;
+    let was_asked_for = |case: &Case| {
+        let is_named = |id: &String| scenarios.binary_search(id).is_ok();
+        (scenarios.is_empty() || is_named(&case.id) || is_named(&case.scenario.id))
+            && (tags.is_empty() || tags.iter().any(|tag| case.scenario.tags.contains(tag)))
+    };
+    let stopped_early = earlier.summary.missing > 0 && shard.is_none();
+    suite.cases.retain(|case| match has_passed.get(case.id.as_str()) {
+        Some(passed) => !passed,
+        None => stopped_early && was_asked_for(case),
+    });
+    ensure!(
+        !suite.cases.is_empty(),
+        "no case is selected: none of them failed in `{}`",
+        earlier.run_id.short()
+    );
+    Ok(suite.cases.iter().map(|case| case.id.clone()).collect())
 }
 
 pub fn case_ids(suite: &Suite) -> Vec<&str> {

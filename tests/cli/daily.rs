@@ -66,3 +66,41 @@ fn commands_default_to_the_latest_run() {
     project.run("--run-id z --tag nope").exits(2);
     project.run("show").exits(2).says("never started");
 }
+
+#[test]
+fn only_failed_takes_what_failed_errored_or_was_never_reached() {
+    let mock = Mock::start(|request| match (request.number, request.message().as_str()) {
+        (..5, "1") => Reply::answer("wrong"),
+        (..5, "3") => Reply::status(400),
+        (_, message) => Reply::answer(&format!("[{message}]")),
+    });
+    let project = numbered(&format!("{}\nconcurrency: 1", mock.agent()), 5);
+    let ids = || {
+        project
+            .rows()
+            .iter()
+            .map(|row| row["id"].as_str().unwrap().to_owned())
+            .collect::<Vec<_>>()
+    };
+    project.run("--run-id all").exits(1);
+    project
+        .run("--only-failed all --run-id all")
+        .exits(2)
+        .says("more cases");
+    project.run("--only-failed all --scenario n/3").exits(0);
+    assert_eq!(ids(), ["n/3"]);
+    project.run("--only-failed all --run-id again").exits(0);
+    assert_eq!(ids(), ["n/1", "n/3"]);
+    project
+        .run("--only-failed results/results.json")
+        .exits(2)
+        .says("none of them failed in `again`");
+
+    project.suite(&format!(
+        "{}\nconcurrency: 1\nexpect: {{not_contains: '2'}}",
+        mock.agent()
+    ));
+    project.run("--run-id short --fail-fast").exits(1);
+    project.run("--only-failed short").exits(1);
+    assert_eq!(ids(), ["n/2", "n/3", "n/4"]);
+}
