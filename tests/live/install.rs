@@ -1,7 +1,12 @@
 //! The ways that users get the program, and the CI recipes that they copy.
 
+mod action;
+mod runner;
+
+use std::fs;
 use std::process::Command;
 
+use crate::setting;
 use crate::support::project::checkout;
 use crate::support::{Outcome, Project};
 
@@ -44,26 +49,42 @@ fn it_installs_from_its_package_and_from_git() {
 }
 
 #[test]
-fn the_workflows_in_the_manual_pass_actionlint() {
-    let (project, manual) = (
-        Project::new(),
-        std::fs::read_to_string(checkout().join("docs/ci.md")).unwrap(),
-    );
-    let workflows: Vec<&str> = manual
-        .split("```yaml\n")
-        .filter_map(|block| block.split("```").next())
+fn the_wheel_is_small_and_runs_the_main_job_in_a_new_environment() {
+    let mut command = Project::new().program("python3");
+    command
+        .current_dir(checkout())
+        .args([".ci/try_wheel.py", &setting("WHEEL")]);
+    Outcome::from(command.output().unwrap())
+        .exits(0)
+        .says("works, and takes");
+}
+
+fn shipped(file: &str) -> String {
+    fs::read_to_string(checkout().join(file)).unwrap()
+}
+
+#[test]
+fn the_workflows_and_the_action_pass_their_linters() {
+    let manual = shipped("docs/ci.md");
+    let blocks = manual.split("```yaml\n").filter_map(|block| block.split("```").next());
+    let mut workflows: Vec<String> = blocks
         .filter(|block| block.contains("\njobs:"))
+        .map(str::to_owned)
         .collect();
-    assert_eq!(workflows.len(), 2);
+    assert!(workflows.len() >= 2);
+    workflows.push(shipped(".github/workflows/release.yml"));
+
+    let project = Project::new();
+    let run = |program: &str, arguments: &str| {
+        Outcome::from(project.program(program).args(arguments.split(' ')).output().unwrap())
+    };
+    run("git", "init -q").exits(0);
+    project.write("action.yml", shipped("action.yml"));
+    run("check-jsonschema", "--builtin-schema vendor.github-actions action.yml").exits(0);
     for workflow in workflows {
-        Outcome::from(
-            project
-                .write("workflow.yml", workflow)
-                .program("actionlint")
-                .arg("workflow.yml")
-                .output()
-                .unwrap(),
-        )
-        .exits(0);
+        // actionlint checks the inputs of an action that is in the same repository.
+        let workflow = workflow.replace("OWNER/agentops-eval@main", "./");
+        project.write(".github/workflows/w.yml", workflow);
+        run("actionlint", "-oneline").exits(0);
     }
 }
