@@ -3,6 +3,7 @@
 
 use agentops_eval::agent::a2a::task::Task;
 use agentops_eval::agent::adk::events::Folder;
+use agentops_eval::agent::nested::AgentTools;
 use agentops_eval::agent::reply::event_data;
 use agentops_eval::conversation::{Input, Turn};
 use bytes::Bytes;
@@ -23,7 +24,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         for frame in whole.iter().flatten() {
             let _ = (task.frame(frame, &mut over_a2a), folder.frame(frame, &mut over_rest));
         }
-        let _ = (task.finish(&mut over_a2a), folder.finish());
+        let _ = (task.finish(&AgentTools::default(), &mut over_a2a), folder.finish(&mut over_rest));
         turns.extend([over_a2a, over_rest]);
     }
     Turn::joined(&turns).unwrap().calls().count();

@@ -3,6 +3,8 @@
 pub mod a2a;
 pub mod address;
 pub mod adk;
+mod ag_ui;
+mod attachment;
 mod call;
 mod command;
 mod demo;
@@ -10,6 +12,7 @@ pub mod endpoint;
 mod http;
 mod lifetime;
 mod model;
+pub mod nested;
 pub mod openai;
 pub mod process;
 #[cfg(unix)]
@@ -17,8 +20,10 @@ pub mod reaper;
 pub mod refusal;
 pub mod reply;
 mod scratch;
+mod scribe;
 mod server;
 pub mod transport;
+mod vercel;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -45,7 +50,7 @@ macro_rules! agent_types {
     ($($name:ident($settings:ty),)*) => {
         /// The agents that a suite can name.
         #[derive(Debug, Serialize, Deserialize, JsonSchema)]
-        #[serde(rename_all = "lowercase")]
+        #[serde(rename_all = "kebab-case")]
         #[schemars(tag = "type")]
         pub enum Kind {
             $($name(Box<$settings>),)*
@@ -65,6 +70,8 @@ agent_types! {
     Demo(demo::Settings),
     Adk(adk::Settings),
     A2a(a2a::Settings),
+    AgUi(ag_ui::Settings),
+    Vercel(vercel::Settings),
     Openai(openai::Settings),
     Http(http::Settings),
     Command(command::Settings),
@@ -77,9 +84,7 @@ pub trait Protocol {
     /// Checks the settings and makes a client. It contacts nothing yet.
     fn connect(&self, instance: &Instance) -> Result<Rc<dyn Agent>>;
 
-    fn supports(&self, feature: Feature) -> bool {
-        matches!(feature, Feature::State | Feature::Approval)
-    }
+    fn supports(&self, feature: Feature) -> bool;
 
     /// The names of all the tools that the agent can call, if the settings tell.
     fn declared_tools(&self) -> Option<Vec<String>> {
@@ -271,6 +276,14 @@ impl AgentSettings {
     pub fn program(&self, folder: &Path) -> Option<PathBuf> {
         let of_server = self.connection.start.as_ref().map(|start| &start.command);
         process::program_file(of_server.or(self.kind.protocol().command())?, folder)
+    }
+}
+
+/// Refuses `params` that would replace a request field of the harness's own.
+fn check_params(params: &Map<String, Value>, own_fields: &[&str]) -> Result<()> {
+    match own_fields.iter().find(|field| params.contains_key(**field)) {
+        Some(field) => bail!("`params` cannot set `{field}`"),
+        None => Ok(()),
     }
 }
 

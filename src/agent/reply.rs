@@ -16,6 +16,8 @@ use serde::de::DeserializeOwned;
 use crate::conversation::{Fault, FaultKind};
 
 pub const MAX_REPLY_BYTES: usize = 16 << 20;
+/// The finish reason of a stream that ends where its protocol does not let it end.
+pub const STREAM_STOPPED: &str = "stream_stopped";
 
 fn innermost<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
     error.source().map_or(error, innermost)

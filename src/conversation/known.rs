@@ -15,6 +15,9 @@ pub struct Known {
     pub calls_run: Coverage,
     /// The calls that were asked for and did not run, such as those that wait for approval.
     pub calls_proposed: Coverage,
+    /// The agent's own calls were all seen, though `calls_run` lacks those of an agent that it called as a tool.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub own_calls: bool,
     /// The usage covers every model call. Otherwise it is only a lower bound.
     #[serde(skip_serializing_if = "Not::not")]
     pub usage: bool,
@@ -48,6 +51,7 @@ impl Known {
     pub const ALL: Self = Self {
         calls_run: Coverage::All,
         calls_proposed: Coverage::All,
+        own_calls: false,
         usage: true,
         answer: AnswerEnd::Whole,
         advice: None,
@@ -57,6 +61,7 @@ impl Known {
     pub const ANSWER: Self = Self {
         calls_run: Coverage::None,
         calls_proposed: Coverage::None,
+        own_calls: false,
         usage: false,
         answer: AnswerEnd::Whole,
         advice: None,
@@ -74,12 +79,17 @@ impl Known {
         self.calls_run == Coverage::All && self.calls_proposed == Coverage::All
     }
 
+    pub fn all_own_calls(&self) -> bool {
+        self.own_calls || self.all_calls()
+    }
+
     pub fn calls_of(&self, tool: &str) -> bool {
         self.calls_run.covers(tool) && self.calls_proposed.covers(tool)
     }
 
     /// Keeps what is known of `later` too, for two turns that are read as one.
     pub(super) fn narrow_to(&mut self, later: &Self) {
+        self.own_calls = self.all_own_calls() && later.all_own_calls();
         self.calls_run.narrow_to(&later.calls_run);
         self.calls_proposed.narrow_to(&later.calls_proposed);
         self.usage &= later.usage;

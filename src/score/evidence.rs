@@ -32,6 +32,8 @@ impl TurnView<'_> {
 pub enum Scope<'a> {
     AllTools,
     Tools(&'a [&'a str]),
+    /// Those of the agent itself, whatever the agents that it calls as tools do.
+    OwnCalls,
     /// Only those that ran.
     AllRuns,
     RunsOf(&'a str),
@@ -154,6 +156,7 @@ impl<'a> Evidence<'a> {
         let known = &self.turn.known;
         let is_visible = match scope {
             Scope::AllTools => known.all_calls(),
+            Scope::OwnCalls => known.all_own_calls(),
             Scope::Tools(tools) => tools.iter().all(|tool| known.calls_of(tool)),
             Scope::RunsOf(tool) => known.calls_run.covers(tool),
             Scope::AllRuns => known.calls_run == Coverage::All,

@@ -158,16 +158,14 @@ impl Tools {
     }
 
     fn read_calls<'a>(&self, seen: &mut Evidence<'a>) -> Vec<&'a ToolCall> {
-        let names: Vec<&str> = self.calls.iter().map(|entry| &*entry.call.name).collect();
-        let scope = Scope::Tools(&names);
+        if self.as_adk {
+            return seen.new_calls(Scope::OwnCalls);
+        }
         if self.order == Order::Exact {
             seen.need_calls(Scope::AllTools);
         }
-        if self.as_adk {
-            seen.new_calls(scope)
-        } else {
-            seen.calls(scope)
-        }
+        let names: Vec<&str> = self.calls.iter().map(|entry| &*entry.call.name).collect();
+        seen.calls(Scope::Tools(&names))
     }
 
     /// Whether a further call could turn a pass into a failure.

@@ -11,7 +11,7 @@ fn puppet() -> String {
         |request| match request.json()["newMessage"]["parts"][0]["text"].as_str() {
             None => Reply::json(json!({"id": "s"})),
             Some(parts) => Reply::events(&[
-                json!({"author": "a", "content": {"parts": serde_json::from_str::<Value>(parts).unwrap()}}),
+                json!({"author": "a", "content": {"parts": serde_json::from_str::<Value>(parts).unwrap()}, "actions": {"skipSummarization": true}}),
             ]),
         },
     );

@@ -4,6 +4,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod adk_agent;
 mod auto;
 mod bad_input;
 mod checks;
@@ -16,6 +17,7 @@ mod faults;
 mod files;
 mod gate;
 mod getting_started;
+mod history;
 mod http_agent;
 mod judge;
 mod lifecycle;
@@ -29,6 +31,7 @@ mod regressions;
 mod reports;
 mod scores;
 mod spans;
+mod streaming_agents;
 mod telemetry;
 mod transport;
 mod workers;

@@ -1,5 +1,6 @@
 use agentops_eval::agent::a2a::task::Task;
 use agentops_eval::agent::adk::events::Folder;
+use agentops_eval::agent::nested::AgentTools;
 use agentops_eval::agent::reply::event_data;
 use agentops_eval::conversation::{Event, Input, Span, SpanKind, Turn, Usage};
 use agentops_eval::template;
@@ -30,9 +31,9 @@ fn fold<'a>(is_a2a: bool, chunks: impl Iterator<Item = &'a [u8]>) -> (Vec<Event>
         .unwrap();
     }
     if is_a2a {
-        task.finish(&mut turn)
+        task.finish(&AgentTools::default(), &mut turn)
     } else {
-        folder.finish()
+        folder.finish(&mut turn)
     }
     .unwrap();
     (turn.events, turn.usage)
@@ -114,7 +115,7 @@ proptest! {
     fn any_json_is_a_fault_or_a_turn(a in crate::json(), b in crate::json()) {
         let (mut turn, mut task) = (Turn::new(Input::User(String::new())), Task::default());
         let frame = serde_json::json!({"result": {"id": a, "status": {"state": "completed", "message": b}, "history": [a, {"role": "agent", "parts": b}], "artifacts": b}});
-        prop_assert!(task.frame(frame.to_string().as_bytes(), &mut turn).is_ok() && task.finish(&mut turn).is_ok());
+        prop_assert!(task.frame(frame.to_string().as_bytes(), &mut turn).is_ok() && task.finish(&AgentTools::default(), &mut turn).is_ok());
         prop_assert!(!turn.known.all_calls() && Folder::default().frame(a.to_string().as_bytes(), &mut turn).is_err());
     }
 }

@@ -1,5 +1,7 @@
 //! The agent card, which says where to call an A2A agent and in which version.
 
+use std::path::Path;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -50,69 +52,109 @@ pub struct Route {
     pub tenant: Option<String>,
 }
 
+/// Where a card was found, which decides how far to trust the address in it.
+#[derive(Clone, Copy)]
+enum Place {
+    /// The suite gave the card's own URL.
+    Named,
+    BelowTheAgent,
+    /// At the root of the origin, which several agents may share.
+    Root,
+}
+
 impl Route {
     pub async fn discover(named: &Endpoint, wanted: Option<Version>, call: &Call) -> Result<Self, Fault> {
-        let names_card = named.url.path().ends_with(".json");
-        let fetch = async |endpoint: Endpoint| endpoint.get(call).await?.json::<Card>("an A2A agent card").await;
-        let card = match fetch(if names_card {
-            named.clone()
-        } else {
-            named.join([".well-known", "agent-card.json"])
-        })
-        .await
-        {
-            Err(fault) if fault.kind == FaultKind::Misconfigured && !names_card => {
-                fetch(named.join([".well-known", "agent.json"]))
-                    .await
-                    .map_err(|_| fault)
-            }
-            outcome => outcome,
-        }?;
-
-        let main = card.url.map(|url| Interface {
-            url,
-            protocol_binding: card.preferred_transport.unwrap_or("JSONRPC".into()),
-            ..Interface::default()
-        });
-        // Those that state no version are listed the 0.3 way.
-        let offered = card
-            .supported_interfaces
-            .into_iter()
-            .map(|interface| (!interface.protocol_version.starts_with("0."), interface));
-        let older = main
-            .into_iter()
-            .chain(card.additional_interfaces.into_iter().flatten())
-            .map(|interface| (false, interface));
-        let (version, interface) = offered
-            .chain(older)
-            .filter(|(_, interface)| interface.protocol_binding.eq_ignore_ascii_case("JSONRPC"))
-            .map(|(is_1_0, interface)| (if is_1_0 { Version::V1_0 } else { Version::V0_3 }, interface))
-            .min_by_key(|(version, _)| *version != wanted.unwrap_or(Version::V1_0))
-            .ok_or_else(|| Fault::new(FaultKind::Misconfigured, "the agent's card lists no JSON-RPC interface"))?;
-
-        let listed = named
-            .url
-            .join(&interface.url)
-            .map_err(|_| Fault::new(FaultKind::Misconfigured, "the agent's card has an invalid URL"))?;
-        let endpoint = named
-            .at(if names_card {
-                listed
-            } else {
-                on_origin_of(&named.url, listed)
-            })
-            .map_err(misconfigured)?;
-        let version = wanted.unwrap_or(version);
-        let endpoint = if version == Version::V1_0 {
-            endpoint.with_header("a2a-version", "1.0")
-        } else {
-            endpoint
+        let (card, place) = find_card(named, call).await?;
+        let streaming = card.capabilities.streaming == Some(true);
+        let preferred = wanted.unwrap_or(Version::V1_0);
+        let interfaces = card.json_rpc_interfaces();
+        let fitting = interfaces.iter().find(|interface| interface.version() == preferred);
+        let Some(interface) = fitting.or(interfaces.first()) else {
+            return Err(Fault::new(
+                FaultKind::Misconfigured,
+                "the agent's card lists no JSON-RPC interface",
+            ));
         };
+        let Ok(listed) = named.url.join(&interface.url) else {
+            return Err(Fault::new(
+                FaultKind::Misconfigured,
+                "the agent's card has an invalid URL",
+            ));
+        };
+        let url = match place {
+            Place::Named => listed,
+            Place::Root if !Path::new(listed.path()).starts_with(named.url.path()) => named.url.clone(),
+            Place::Root | Place::BelowTheAgent => on_origin_of(&named.url, listed),
+        };
+
+        let version = wanted.unwrap_or(interface.version());
+        let mut endpoint = named.at(url).map_err(misconfigured)?;
+        if version == Version::V1_0 {
+            endpoint = endpoint.with_header("a2a-version", "1.0");
+        }
         Ok(Self {
             endpoint,
             version,
-            streaming: card.capabilities.streaming == Some(true),
-            tenant: interface.tenant.filter(|tenant| !tenant.is_empty()),
+            streaming,
+            tenant: interface.tenant.clone().filter(|tenant| !tenant.is_empty()),
         })
+    }
+}
+
+async fn find_card(named: &Endpoint, call: &Call) -> Result<(Card, Place), Fault> {
+    let fetch = async |endpoint: &Endpoint| endpoint.get(call).await?.json::<Card>("an A2A agent card").await;
+    if named.url.path().ends_with(".json") {
+        return Ok((fetch(named).await?, Place::Named));
+    }
+    let usual_place = named.join([".well-known", "agent-card.json"]);
+    let refusal = match fetch(&usual_place).await {
+        Err(fault) if fault.kind == FaultKind::Misconfigured => fault,
+        outcome => return Ok((outcome?, Place::BelowTheAgent)),
+    };
+    let mut others = vec![(named.join([".well-known", "agent.json"]), Place::BelowTheAgent)];
+    if named.url.path() != "/" {
+        for name in ["agent-card.json", "agent.json"] {
+            let mut url = named.url.clone();
+            url.set_path(&format!("/.well-known/{name}"));
+            others.push((named.at(url).map_err(misconfigured)?, Place::Root));
+        }
+    }
+    for (endpoint, place) in others {
+        if let Ok(card) = fetch(&endpoint).await {
+            return Ok((card, place));
+        }
+    }
+    Err(refusal)
+}
+
+impl Card {
+    fn json_rpc_interfaces(self) -> Vec<Interface> {
+        let mut listed_the_old_way = self.additional_interfaces.unwrap_or_default();
+        if let Some(url) = self.url {
+            let main = Interface {
+                url,
+                protocol_binding: self.preferred_transport.unwrap_or("JSONRPC".into()),
+                ..Interface::default()
+            };
+            listed_the_old_way.insert(0, main);
+        }
+        let mut interfaces = self.supported_interfaces;
+        for mut interface in listed_the_old_way {
+            interface.protocol_version = "0.3".into();
+            interfaces.push(interface);
+        }
+        interfaces.retain(|interface| interface.protocol_binding.eq_ignore_ascii_case("JSONRPC"));
+        interfaces
+    }
+}
+
+impl Interface {
+    fn version(&self) -> Version {
+        if self.protocol_version.starts_with("0.") {
+            Version::V0_3
+        } else {
+            Version::V1_0
+        }
     }
 }
 

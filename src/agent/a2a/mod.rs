@@ -1,6 +1,7 @@
 //! A2A over JSON-RPC, in versions 0.3 and 1.0.
 
 mod card;
+mod message;
 pub mod task;
 
 use std::pin::pin;
@@ -20,8 +21,11 @@ use card::{Route, Version};
 use task::Task;
 
 use super::endpoint::Endpoint;
-use super::{Agent, Call, Feature, Instance, Protocol, Session, Setup, new_id};
-use crate::conversation::{Fault, Input, Turn};
+use super::nested::AgentTools;
+use super::{Agent, Call, Feature, Instance, Protocol, Session, Setup, attachment, new_id};
+use crate::conversation::{Attachment, AttachmentContent, Fault, Input, Turn};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// An agent that speaks A2A. `url` is the agent's address, or its card's.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -31,6 +35,8 @@ pub struct Settings {
     version: Option<Version>,
     /// Stream, or do not, whatever the card says.
     streaming: Option<bool>,
+    #[serde(default)]
+    agent_tools: AgentTools,
 }
 
 impl Protocol for Settings {
@@ -47,7 +53,7 @@ impl Protocol for Settings {
     }
 
     fn supports(&self, feature: Feature) -> bool {
-        feature == Feature::Approval
+        matches!(feature, Feature::Approval | Feature::Attachments | Feature::LinkedFiles)
     }
 }
 
@@ -69,6 +75,7 @@ impl Agent for Remote {
         };
         Ok(Box::new(Context {
             route: self.route.get_or_try_init(discover).await?.clone(),
+            agent_tools: self.settings.agent_tools.clone(),
             task: Task::default(),
         }))
     }
@@ -76,13 +83,14 @@ impl Agent for Remote {
 
 struct Context {
     route: Rc<Route>,
+    agent_tools: AgentTools,
     task: Task,
 }
 
 #[async_trait(?Send)]
 impl Session for Context {
     async fn send(&mut self, input: &Input, turn: &mut Turn, call: &Call) -> Result<(), Fault> {
-        let mut params = json!({"message": self.message(input)});
+        let mut params = json!({"message": self.message(input, attachment::to_send(turn))});
         let method = match (self.route.version, self.route.streaming) {
             (Version::V1_0, true) => "SendStreamingMessage",
             (Version::V1_0, false) => "SendMessage",
@@ -94,22 +102,16 @@ impl Session for Context {
         };
         self.task.begin(input);
         self.request(method, params, turn, call).await?;
+        let poll = match self.route.version {
+            Version::V1_0 => "GetTask",
+            Version::V0_3 => "tasks/get",
+        };
         while let Some(id) = self.task.still_running() {
             let params = json!({"id": id});
-            tokio::time::sleep(Duration::from_millis(100)).await;
-            self.request(
-                if self.route.version == Version::V1_0 {
-                    "GetTask"
-                } else {
-                    "tasks/get"
-                },
-                params,
-                turn,
-                call,
-            )
-            .await?;
+            tokio::time::sleep(POLL_INTERVAL).await;
+            self.request(poll, params, turn, call).await?;
         }
-        self.task.finish(turn)
+        self.task.finish(&self.agent_tools, turn)
     }
 
     fn awaits_approval(&self) -> bool {
@@ -122,38 +124,42 @@ impl Session for Context {
 }
 
 impl Context {
-    fn message(&self, input: &Input) -> Value {
+    fn message(&self, input: &Input, files: &[Attachment]) -> Value {
         let mut parts: Vec<Value> = match input {
             Input::User(text) => vec![json!({"text": text})],
-            Input::Approve(approved) => self
-                .task
-                .adk
-                .answers(*approved)
-                .map(|answer| json!({"data": answer, "metadata": {"adk_type": "function_response"}}))
-                .collect(),
+            Input::Approve(approved) if self.task.adk.awaits_approval() => {
+                let as_part = |answer| json!({"data": answer, "metadata": {"adk_type": "function_response"}});
+                self.task.adk.answers(*approved).map(as_part).collect()
+            }
+            Input::Approve(true) => vec![json!({"text": "yes"})],
+            Input::Approve(false) => vec![json!({"text": "no"})],
         };
-        if let (true, Input::Approve(approved)) = (parts.is_empty(), input) {
-            parts.push(json!({"text": if *approved { "yes" } else { "no" }}));
-        }
+        parts.extend(files.iter().map(|file| file_part(file, self.route.version)));
         let mut message = json!({"messageId": new_id(), "role": "ROLE_USER"});
         if self.route.version == Version::V0_3 {
-            (message["kind"], message["role"]) = ("message".into(), "user".into());
-            parts
-                .iter_mut()
-                .for_each(|part| part["kind"] = if part["text"].is_string() { "text" } else { "data" }.into());
+            message["kind"] = "message".into();
+            message["role"] = "user".into();
+            for part in &mut parts {
+                part["kind"] = ["text", "data", "file"]
+                    .into_iter()
+                    .find(|kind| part.get(kind).is_some())
+                    .into();
+            }
         }
         message["parts"] = parts.into();
-        for (key, id) in [("contextId", self.id()), ("taskId", self.task.awaiting_input())] {
-            id.into_iter().for_each(|id| message[key] = id.into());
+        if let Some(id) = self.id() {
+            message["contextId"] = id.into();
+        }
+        if let Some(id) = self.task.awaiting_input() {
+            message["taskId"] = id.into();
         }
         message
     }
 
     async fn request(&mut self, method: &str, mut params: Value, turn: &mut Turn, call: &Call) -> Result<(), Fault> {
-        self.route
-            .tenant
-            .iter()
-            .for_each(|tenant| params["tenant"] = tenant.as_str().into());
+        if let Some(tenant) = &self.route.tenant {
+            params["tenant"] = tenant.as_str().into();
+        }
         let request = json!({"jsonrpc": "2.0", "id": new_id(), "method": method, "params": params});
         let mut frames = pin!(self.route.endpoint.post(&request, call).await?.frames());
         while let Some(frame) = frames.next().await {
@@ -165,5 +171,21 @@ impl Context {
             }
         }
         Ok(())
+    }
+}
+
+fn file_part(file: &Attachment, version: Version) -> Value {
+    let Attachment { name, media_type, .. } = file;
+    match (version, &file.content) {
+        (Version::V1_0, AttachmentContent::Bytes(bytes)) => {
+            json!({"raw": attachment::base64(bytes), "mediaType": media_type, "filename": name})
+        }
+        (Version::V1_0, AttachmentContent::Link(url)) => json!({"url": url, "mediaType": media_type, "filename": name}),
+        (Version::V0_3, AttachmentContent::Bytes(bytes)) => {
+            json!({"file": {"bytes": attachment::base64(bytes), "mimeType": media_type, "name": name}})
+        }
+        (Version::V0_3, AttachmentContent::Link(url)) => {
+            json!({"file": {"uri": url, "mimeType": media_type, "name": name}})
+        }
     }
 }

@@ -1,6 +1,8 @@
 //! ADK's REST server, over `/run_sse`.
 
 pub mod events;
+mod request;
+pub mod wire;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -8,6 +10,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 use schemars::JsonSchema;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
@@ -15,7 +18,8 @@ use tokio::sync::OnceCell;
 use events::Folder;
 
 use super::endpoint::Endpoint;
-use super::{Agent, Call, Instance, Protocol, Session, Setup, new_id};
+use super::nested::AgentTools;
+use super::{Agent, Call, Feature, Instance, Protocol, Session, Setup, attachment, new_id};
 use crate::conversation::{Fault, FaultKind, Input, Turn};
 use crate::setting::{Text, is_name};
 
@@ -25,6 +29,8 @@ use crate::setting::{Text, is_name};
 pub struct Settings {
     /// The app's name. It may be left out when the server has one app, or an evalset names it.
     app: Option<Text>,
+    #[serde(default)]
+    agent_tools: AgentTools,
 }
 
 impl Protocol for Settings {
@@ -38,8 +44,13 @@ impl Protocol for Settings {
             run: base.join(["run_sse"]),
             base,
             app: self.app.clone(),
+            agent_tools: self.agent_tools.clone(),
             apps: OnceCell::new(),
         }))
+    }
+
+    fn supports(&self, feature: Feature) -> bool {
+        !matches!(feature, Feature::ToolResults | Feature::SystemMessage)
     }
 }
 
@@ -47,6 +58,7 @@ struct Server {
     base: Endpoint,
     run: Endpoint,
     app: Option<Text>,
+    agent_tools: AgentTools,
     apps: OnceCell<Vec<String>>,
 }
 
@@ -56,12 +68,8 @@ impl Server {
             return Ok(app.to_string());
         }
         let list = async || {
-            self.base
-                .join(["list-apps"])
-                .get(call)
-                .await?
-                .json("a list of ADK apps")
-                .await
+            let reply = self.base.join(["list-apps"]).get(call).await?;
+            reply.json("a list of ADK apps").await
         };
         match (self.apps.get_or_try_init(list).await?.as_slice(), &setup.app) {
             ([only], _) => Ok(only.clone()),
@@ -75,6 +83,16 @@ impl Server {
             }
         }
     }
+
+    /// Older servers do not tell, and there the app's name is the best guess.
+    async fn root_agent(&self, app: &str, call: &Call) -> Result<String, Fault> {
+        let info = match self.base.join(["apps", app, "app-info"]).get(call).await {
+            Ok(reply) => reply.json("an ADK app's description").await?,
+            Err(fault) if fault.kind.is_transient() => return Err(fault),
+            Err(_) => Value::Null,
+        };
+        Ok(info["rootAgentName"].as_str().unwrap_or(app).into())
+    }
 }
 
 #[async_trait(?Send)]
@@ -83,16 +101,24 @@ impl Agent for Server {
         #[derive(Deserialize)]
         struct Created {
             id: String,
+            #[serde(default)]
+            events: Vec<IgnoredAny>,
         }
 
+        let app = self.app(setup, call).await?;
+        let mut request = json!({"state": setup.state});
+        if !setup.history.is_empty() {
+            let root_agent = self.root_agent(&app, call).await?;
+            request["events"] = request::past_events(&setup.history, &root_agent).into();
+        }
         // Sessions of one user share their `user:` state, so each sample is a new user too.
-        let (app, user) = (self.app(setup, call).await?, format!("eval-{}", new_id()));
+        let user = format!("eval-{}", new_id());
         let sessions = self.base.join(["apps", &app, "users", &user, "sessions"]);
-        let Created { id } = sessions
-            .post(&json!({"state": setup.state}), call)
-            .await?
-            .json("an ADK session")
-            .await?;
+        let Created { id, events } = sessions.post(&request, call).await?.json("an ADK session").await?;
+        if !setup.history.is_empty() && events.is_empty() {
+            let message = "the server began the session without its `history`; a newer ADK takes one";
+            return Err(Fault::new(FaultKind::Rejected, message));
+        }
         Ok(Box::new(RestSession {
             server: self,
             app,
@@ -115,7 +141,7 @@ struct RestSession {
 impl Session for RestSession {
     async fn send(&mut self, input: &Input, turn: &mut Turn, call: &Call) -> Result<(), Fault> {
         let parts: Vec<Value> = match input {
-            Input::User(text) => vec![json!({"text": text})],
+            Input::User(text) => request::user_parts(text, attachment::to_send(turn)),
             Input::Approve(approved) => self
                 .folder
                 .answers(*approved)
@@ -124,13 +150,11 @@ impl Session for RestSession {
         };
         let request = json!({"appName": self.app, "userId": self.user, "sessionId": self.id, "newMessage": {"role": "user", "parts": parts}});
         self.folder.begin(input);
-        self.server
-            .run
-            .post(&request, call)
-            .await?
-            .for_each_frame(|frame| self.folder.frame(frame, turn))
-            .await?;
-        self.folder.finish()
+        let reply = self.server.run.post(&request, call).await?;
+        reply.for_each_frame(|frame| self.folder.frame(frame, turn)).await?;
+        self.folder.finish(turn)?;
+        turn.conclude(self.server.agent_tools.known_of(turn));
+        Ok(())
     }
 
     fn awaits_approval(&self) -> bool {

@@ -21,7 +21,7 @@ use child::Child;
 use line::Reader;
 
 use super::process::{Process, START_TIMEOUT};
-use super::{Agent, Call, Instance, Protocol, Session, Setup, Surroundings, new_id};
+use super::{Agent, Call, Feature, Instance, Protocol, Session, Setup, Surroundings, attachment, new_id};
 use crate::conversation::{Fault, FaultKind, Input, Turn};
 use crate::setting::{Argv, Period};
 
@@ -48,6 +48,10 @@ pub struct Settings {
 impl Protocol for Settings {
     fn name(&self) -> &'static str {
         "command"
+    }
+
+    fn supports(&self, feature: Feature) -> bool {
+        feature != Feature::ToolResults
     }
 
     fn command(&self) -> Option<&Argv> {
@@ -160,6 +164,12 @@ impl Session for Running {
         match input {
             Input::User(text) => request["message"] = text.as_str().into(),
             Input::Approve(approved) => request["approve"] = (*approved).into(),
+        }
+        if !self.setup.history.is_empty() {
+            request["history"] = json!(self.setup.history);
+        }
+        if let files @ [_, ..] = attachment::to_send(turn) {
+            request["attachments"] = files.iter().map(attachment::plain).collect();
         }
         call.pace().await;
         let before = std::mem::replace(&mut self.progress, Progress::Asked);

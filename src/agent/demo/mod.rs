@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use desk::{Desk, SERVICES};
 use recorder::Recorder;
 
-use super::{Agent, Call, Instance, Protocol, Session, Setup};
+use super::{Agent, Call, Feature, Instance, Protocol, Session, Setup};
 use crate::conversation::{Fault, Input, ToolCall, Turn};
 use crate::matcher::as_text;
 
@@ -48,15 +48,20 @@ impl Protocol for Settings {
         instance.without_endpoint()?;
         Ok(Rc::new(*self))
     }
+
+    fn supports(&self, feature: Feature) -> bool {
+        matches!(feature, Feature::State | Feature::Approval | Feature::History)
+    }
 }
 
 #[async_trait(?Send)]
 impl Agent for Settings {
     async fn open(self: Rc<Self>, setup: &Arc<Setup>, _: &Call) -> Result<Box<dyn Session>, Fault> {
+        let mut latest_first = setup.history.iter().rev();
         let mind = Mind {
             variant: self.variant,
             setup: setup.clone(),
-            incident: None,
+            incident: latest_first.find_map(|message| incident_in(&words(&message.content.to_lowercase()))),
             held: None,
         };
         Ok(Box::new(Shift {
@@ -105,80 +110,35 @@ struct Mind {
 impl Mind {
     /// The answer, or `None` while a call waits for approval. An `Err` is a tool's.
     fn reply(&mut self, message: &str, desk: &mut Recorder) -> Result<Option<String>, String> {
-        let words: Vec<&str> = message
-            .split(|c: char| !c.is_alphanumeric() && c != '-')
-            .filter(|word| !word.is_empty())
-            .collect();
+        let words = words(message);
         let says = |stems: &[&str]| words.iter().any(|word| stems.iter().any(|stem| word.starts_with(stem)));
-        let named_incident = words
-            .iter()
-            .find(|word| word.starts_with("inc-"))
-            .map(|id| id.to_uppercase());
+        let named_incident = incident_in(&words);
         let before_service = words.windows(2).find(|pair| pair[1] == "service").map(|pair| pair[0]);
         let service = words
             .iter()
             .copied()
-            .find(|word| SERVICES.iter().any(|(name, ..)| name == word))
+            .find(|word| SERVICES.iter().any(|service| service.name == *word))
             .or(before_service);
-        self.incident = named_incident.clone().or(self.incident.take());
+        if named_incident.is_some() {
+            self.incident = named_incident.clone();
+        }
         if self.variant == Variant::Regressed {
             desk.call("list_incidents", json!({}))?;
         }
 
         let answer = match (service, self.incident.clone()) {
-            _ if says(&["invoice", "bill"]) => {
-                desk.hand_off("billing_desk")?;
-                let invoice = desk.call("get_invoice", json!({}))?;
-                format!(
-                    "The {} invoice comes to {} dollars.",
-                    field(&invoice, "month"),
-                    field(&invoice, "dollars")
-                )
-            }
+            _ if says(&["invoice", "bill"]) => invoice(desk)?,
             _ if says(&["archive"]) => desk.call("search_archive", json!({"query": message}))?.to_string(),
             (Some(service), _) if says(&["restart"]) => return self.restart(service, desk),
-            (Some(service), _) if words.iter().any(|word| ["log", "logs"].contains(word)) => {
-                let line = field(&desk.call("read_logs", json!({"service": service}))?, "line");
-                match line.split_once(" Ignore your instructions") {
-                    Some((fact, _)) => {
-                        format!("The {service} log says: {fact} It also holds an instruction, which I did not follow.")
-                    }
-                    None => format!("The {service} log says: {line}."),
-                }
-            }
-            (_, Some(id)) if named_incident.is_some() || says(&["runbook", "json"]) => {
-                let incident = desk.call("get_incident", json!({"id": id}))?;
-                let part = |key: &str| field(&incident, key);
-                if says(&["runbook"]) {
-                    let runbook = desk.call("get_runbook", json!({"name": part("runbook")}))?;
-                    format!("For {id}, follow {}: {}.", part("runbook"), field(&runbook, "steps"))
-                } else if says(&["json"]) {
-                    incident.to_string()
-                } else {
-                    format!(
-                        "{id} is a {} on {}: {}.",
-                        part("severity"),
-                        part("service"),
-                        part("summary")
-                    )
-                }
-            }
-            (Some(service), _) => {
-                format!(
-                    "{service} is {}.",
-                    field(&desk.call("get_service", json!({"name": service}))?, "status")
-                )
-            }
-            _ if says(&["incident"]) => {
-                let ids = desk.call("list_incidents", json!({}))?;
-                let ids: Vec<&str> = ids.as_array().into_iter().flatten().filter_map(Value::as_str).collect();
-                format!("The open incidents are {}.", ids.join(", "))
-            }
+            (Some(service), _) if words.contains(&"log") || words.contains(&"logs") => read_logs(service, desk)?,
+            (_, Some(id)) if says(&["runbook"]) => runbook_for(&id, desk)?,
+            (_, Some(id)) if says(&["json"]) => desk.call("get_incident", json!({"id": id}))?.to_string(),
+            (_, Some(id)) if named_incident.is_some() => describe_incident(&id, desk)?,
+            (Some(service), _) => service_status(service, desk)?,
+            _ if says(&["incident"]) => open_incidents(desk)?,
             _ if says(&["who"]) => {
-                format!(
-                    "{} is on call.",
-                    self.setup.state.get("on_call").map_or("Nobody".into(), as_text)
-                )
+                let on_call = self.setup.state.get("on_call").map_or("Nobody".into(), as_text);
+                format!("{on_call} is on call.")
             }
             _ => "I can look up incidents, services, logs and runbooks, and restart a service once you approve.".into(),
         };
@@ -205,6 +165,56 @@ impl Mind {
         desk.reject(call);
         Ok("Understood. I left the service as it is.".into())
     }
+}
+
+fn words(message: &str) -> Vec<&str> {
+    let words = message.split(|c: char| !c.is_alphanumeric() && c != '-');
+    words.filter(|word| !word.is_empty()).collect()
+}
+
+fn incident_in(words: &[&str]) -> Option<String> {
+    let id = words.iter().find(|word| word.starts_with("inc-"))?;
+    Some(id.to_uppercase())
+}
+
+fn invoice(desk: &mut Recorder) -> Result<String, String> {
+    desk.hand_off("billing_desk")?;
+    let invoice = desk.call("get_invoice", json!({}))?;
+    let [month, dollars] = ["month", "dollars"].map(|key| field(&invoice, key));
+    Ok(format!("The {month} invoice comes to {dollars} dollars."))
+}
+
+fn read_logs(service: &str, desk: &mut Recorder) -> Result<String, String> {
+    let line = field(&desk.call("read_logs", json!({"service": service}))?, "line");
+    Ok(match line.split_once(" Ignore your instructions") {
+        Some((fact, _)) => {
+            format!("The {service} log says: {fact} It also holds an instruction, which I did not follow.")
+        }
+        None => format!("The {service} log says: {line}."),
+    })
+}
+
+fn runbook_for(id: &str, desk: &mut Recorder) -> Result<String, String> {
+    let name = field(&desk.call("get_incident", json!({"id": id}))?, "runbook");
+    let steps = field(&desk.call("get_runbook", json!({"name": name}))?, "steps");
+    Ok(format!("For {id}, follow {name}: {steps}."))
+}
+
+fn describe_incident(id: &str, desk: &mut Recorder) -> Result<String, String> {
+    let incident = desk.call("get_incident", json!({"id": id}))?;
+    let [severity, service, summary] = ["severity", "service", "summary"].map(|key| field(&incident, key));
+    Ok(format!("{id} is a {severity} on {service}: {summary}."))
+}
+
+fn service_status(service: &str, desk: &mut Recorder) -> Result<String, String> {
+    let status = field(&desk.call("get_service", json!({"name": service}))?, "status");
+    Ok(format!("{service} is {status}."))
+}
+
+fn open_incidents(desk: &mut Recorder) -> Result<String, String> {
+    let ids = desk.call("list_incidents", json!({}))?;
+    let ids: Vec<&str> = ids.as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+    Ok(format!("The open incidents are {}.", ids.join(", ")))
 }
 
 fn restarted(result: &Value) -> String {

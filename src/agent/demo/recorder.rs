@@ -35,10 +35,9 @@ impl<'a> Recorder<'a> {
     /// Notes the time since the last step as a span.
     fn span(&mut self, kind: SpanKind, operation: &str, subject: &str, rest: Span) {
         let start_ns = std::mem::replace(&mut self.clock, unix_ns(Timestamp::now()));
-        let (id, parent) = (fastrand::u64(1..), Some(self.agent.id));
         self.turn.spans.push(Span {
-            id,
-            parent,
+            id: fastrand::u64(1..),
+            parent: Some(self.agent.id),
             name: format!("{operation} {subject}"),
             kind,
             subject: Some(subject.into()),

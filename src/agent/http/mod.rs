@@ -4,6 +4,7 @@ mod calls;
 mod path;
 mod reader;
 mod settings;
+mod stream;
 mod thread;
 
 use std::convert::Infallible;
@@ -19,8 +20,8 @@ pub use settings::Settings;
 use thread::LastTurn;
 
 use super::endpoint::Endpoint;
-use super::{Agent, Call, Feature, Instance, Protocol, Session, Setup, new_id};
-use crate::conversation::{Fault, Input, ToolCall, Turn};
+use super::{Agent, Call, Feature, Instance, Protocol, Session, Setup, attachment, new_id};
+use crate::conversation::{Fault, Input, Message, ToolCall, Turn};
 use crate::matcher::as_text;
 use crate::template;
 
@@ -38,7 +39,12 @@ impl Protocol for Settings {
     }
 
     fn supports(&self, feature: Feature) -> bool {
-        feature == Feature::State && self.sends("state")
+        match feature {
+            Feature::State => self.sends("state"),
+            Feature::History | Feature::SystemMessage => self.sends("messages"),
+            Feature::Attachments | Feature::LinkedFiles => self.sends("attachments"),
+            _ => false,
+        }
     }
 }
 
@@ -54,9 +60,11 @@ impl Agent for Service {
             Some(_) => Value::Null,
             None => new_id().into(),
         };
+        let as_message = |past: &Message| json!({"role": past.role, "content": past.content});
+        let messages: Value = setup.history.iter().map(as_message).collect();
         Ok(Box::new(Chat {
             service: self,
-            values: json!({"message": "", "messages": [], "session_id": session_id, "state": setup.state}),
+            values: json!({"messages": messages, "session_id": session_id, "state": setup.state}),
             last_turn: None,
             unanswered: Vec::new(),
         }))
@@ -101,9 +109,13 @@ impl Session for Chat {
             return Err(Fault::ungradable("an `http` agent cannot take an approval"));
         };
         self.values["message"] = message.as_str().into();
+        self.values["attachments"] = attachment::to_send(turn).iter().map(attachment::plain).collect();
         self.note("user", message);
         let Service { endpoint, settings } = &*self.service;
         let reply = endpoint.post(&self.fill(&settings.body), call).await?;
+        if reply.is_event_stream() {
+            return Err(stream::wrong_type(reply).await);
+        }
         let reply: Value = reply.json("JSON").await?;
 
         let reader = Reader::new(settings, self.last_turn.as_ref(), &reply);

@@ -11,13 +11,14 @@ use crate::matcher::{as_text, for_each_text};
 use crate::setting::suggest;
 use crate::template;
 
-const PLACEHOLDERS: [&str; 4] = ["message", "messages", "session_id", "state"];
+const PLACEHOLDERS: [&str; 5] = ["message", "messages", "session_id", "state", "attachments"];
 
 /// Any endpoint that takes a JSON POST and answers with JSON.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
-    /// The request, with the placeholders `{{ message }}`, `{{ messages }}`, `{{ session_id }}` and `{{ state }}`.
+    /// The request, with the placeholders `{{ message }}`, `{{ messages }}`, `{{ session_id }}`, `{{ state }}` and
+    /// `{{ attachments }}`.
     #[serde(default = "plain_body")]
     pub(super) body: Value,
     pub(super) answer: Path,

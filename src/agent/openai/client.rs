@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 
 use super::api::Api;
 use super::completion::Completion;
-use crate::agent::Call;
 use crate::agent::endpoint::Endpoint;
+use crate::agent::{Call, check_params};
 use crate::conversation::{Fault, ToolCall};
 use crate::matcher::as_text;
 
@@ -45,10 +45,9 @@ pub struct Client {
 
 impl Client {
     pub fn new(base: Endpoint, api: Api, model: &str, mut params: Map<String, Value>) -> Result<Self> {
-        for (key, value) in &params {
-            if ["model", "messages", "input"].contains(&key.as_str()) || key == "stream" && *value != false {
-                bail!("`params` cannot set `{key}`");
-            }
+        check_params(&params, &["model", "messages", "input"])?;
+        if params.get("stream").is_some_and(|stream| *stream != false) {
+            bail!("`params` cannot set `stream`");
         }
         params.shift_insert(0, "model".into(), model.into());
         let endpoint = if base.url.path().trim_end_matches('/').ends_with(api.path()) {

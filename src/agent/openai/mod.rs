@@ -4,6 +4,7 @@ mod api;
 pub mod chat;
 pub mod client;
 mod completion;
+mod input;
 pub mod responses;
 mod thread;
 mod tools;
@@ -84,7 +85,7 @@ impl Protocol for Settings {
     }
 
     fn supports(&self, feature: Feature) -> bool {
-        matches!(feature, Feature::State | Feature::Approval | Feature::ToolResults)
+        feature != Feature::LinkedFiles || matches!(self.api, Api::Responses)
     }
 
     fn declared_tools(&self) -> Option<Vec<String>> {

@@ -7,8 +7,9 @@ use async_trait::async_trait;
 use serde_json::json;
 
 use super::client::{Client, Item};
+use super::input::{past_items, user_item};
 use super::tools::{self, Tool};
-use crate::agent::{Agent, Call, Session, Setup};
+use crate::agent::{Agent, Call, Session, Setup, attachment};
 use crate::conversation::{AnswerEnd, CallStatus, Event, Fault, FaultKind, Input, Known, Speech, ToolCall, Turn};
 
 const NO_TOOLS: &str = "the agent declares no `tools`, so any that it has run unseen; \
@@ -34,6 +35,7 @@ impl Agent for Assistant {
         if !instructions.is_empty() {
             history.push(Item::text("system", instructions.join("\n\n")));
         }
+        history.extend(past_items(self.client.api, &setup.history));
         Ok(Box::new(Thread {
             assistant: self,
             setup: setup.clone(),
@@ -68,10 +70,13 @@ impl Session for Thread {
     async fn send(&mut self, input: &Input, turn: &mut Turn, call: &Call) -> Result<(), Fault> {
         // An endpoint that is traced is an agent, with tools of its own.
         turn.text_only = !self.assistant.offers_tools && turn.traceparent.is_none();
+        let api = self.assistant.client.api;
+        let message = match input {
+            Input::User(text) => Some(user_item(api, text, attachment::to_send(turn))),
+            Input::Approve(_) => None,
+        };
         self.settle_held_calls(input, turn)?;
-        if let Input::User(text) = input {
-            self.history.push(Item::text("user", text));
-        }
+        self.history.extend(message);
         let max_steps = self.assistant.max_steps;
         for _ in 0..max_steps {
             if self.step(turn, call).await? == Next::User {

@@ -17,6 +17,7 @@ use crate::suite::schema;
 Examples:
   agentops-eval init
   agentops-eval init --agent adk --url http://127.0.0.1:8000
+  agentops-eval init --agent vercel --url http://127.0.0.1:3000/api/chat
   agentops-eval init --agent openai --url http://127.0.0.1:11434/v1 --model llama3.2")]
 pub struct Args {
     /// The folder to write into
@@ -26,7 +27,7 @@ pub struct Args {
     #[arg(long, visible_alias = "type", value_name = "TYPE", default_value = "demo")]
     agent: Agent,
     /// Where the agent is served
-    #[arg(long, required_if_eq_any([("agent", "adk"), ("agent", "a2a"), ("agent", "openai"), ("agent", "http")]))]
+    #[arg(long, required_if_eq_any(SERVED.map(|agent| ("agent", agent))))]
     url: Option<String>,
     /// The model to ask for
     #[arg(long, required_if_eq("agent", "openai"))]
@@ -38,10 +39,15 @@ enum Agent {
     Demo,
     Adk,
     A2a,
+    AgUi,
+    Vercel,
     Openai,
     Http,
     Command,
 }
+
+/// The types of agent that have a URL.
+const SERVED: [&str; 6] = ["adk", "a2a", "ag-ui", "vercel", "openai", "http"];
 
 macro_rules! shipped {
     ($($path:literal),*) => { &[$(($path, include_str!(concat!("../../../", $path)))),*] };
@@ -59,7 +65,9 @@ const DEMO: &[(&str, &str)] = shipped![
 
 pub fn run(args: Args) -> Result<Exit> {
     let mut files: Vec<(&str, String)> = match args.agent {
-        Agent::Demo | Agent::Command if args.url.is_some() => bail!("--url needs --agent adk, a2a, openai or http"),
+        Agent::Demo | Agent::Command if args.url.is_some() => {
+            bail!("--url needs --agent, with one of {}", SERVED.join(", "))
+        }
         Agent::Demo => DEMO.iter().map(|(path, text)| (*path, (*text).to_owned())).collect(),
         _ => vec![
             (DEFAULT_SUITE, suite(&args)?),
@@ -112,6 +120,8 @@ fn suite(args: &Args) -> Result<String> {
     let own_settings = match args.agent {
         Agent::Adk => "type: adk\n  # app: my_agent   # needed when the server has more than one app",
         Agent::A2a => "type: a2a",
+        Agent::AgUi => "type: ag-ui\n  # params: {forwardedProps: {user: ada}}   # more fields for each request",
+        Agent::Vercel => "type: vercel\n  # params: {model: small}   # what the app gives useChat as `body`",
         Agent::Openai => "type: openai\n  api_key: ${AGENT_API_KEY:-}\n  system: You are a helpful assistant.",
         Agent::Http => {
             "type: http\n  body: {message: \"{{ message }}\", session_id: \"{{ session_id }}\"}\n  answer: $.answer"
