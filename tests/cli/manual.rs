@@ -35,7 +35,10 @@ fn every_yaml_example_loads() {
     for example in examples {
         let parsed: serde_json::Value = serde_saphyr::from_str(&example).unwrap();
         let project = Project::new().env("MY_KEY", "key");
-        project.write("capitals.csv", "country,capital\nFrance,Paris\n");
+        project
+            .write("capitals.csv", "country,capital\nFrance,Paris\n")
+            .write("chats.jsonl", r#"{"messages": [{"role": "user", "content": "Hi"}]}"#)
+            .write("receipt.png", "");
         let refund = "{id: refund, turns: {user: hi, expect: {contains: hi}}}";
         if parsed.get("jobs").is_some() || parsed.get("apiVersion").is_some() {
             continue;
