@@ -99,6 +99,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let reporters = destination.count_if_failed(Reporters::from_env(&args.outputs))?;
 
     let mut progress = Progress::default();
+    super::validate::show_notes(&spec.suite.notes);
     let ended = run::run(&spec, &mut destination, &mut progress)?;
     let context = Context {
         findings: &progress.findings,

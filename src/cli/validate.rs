@@ -31,9 +31,7 @@ pub fn run(args: Args) -> Result<Exit> {
             }
         };
         total.add(&contents.counts);
-        for text in &contents.notes {
-            note(&format!("note: {}", printable(text)));
-        }
+        show_notes(&contents.notes);
         if !args.json {
             print(summary(file, &contents))?;
         }
@@ -42,6 +40,12 @@ pub fn run(args: Args) -> Result<Exit> {
         print(serde_json::to_string(&total)? + "\n")?;
     }
     Ok(exit)
+}
+
+pub fn show_notes(notes: &[String]) {
+    for text in notes {
+        note(&format!("note: {}", printable(text)));
+    }
 }
 
 fn summary(file: &Path, contents: &Contents) -> String {

@@ -1,7 +1,6 @@
 //! `--resume`: which earlier samples still speak for the agent, and which must be taken again.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
@@ -65,14 +64,7 @@ pub fn find(spec: &Spec, destination: &Destination, observer: &mut dyn Observer)
 
 /// The suite's own files are left out, since the plan's digests tell whether a change to them matters.
 fn changed_source(then: &Plan, suite: &Suite) -> Option<String> {
-    let mut own: Vec<PathBuf> = suite
-        .cases
-        .iter()
-        .map(|case| case.scenario.location.file.as_ref().into())
-        .collect();
-    own.dedup();
-    own.push(suite.file.as_ref().into());
-    store::changed_since(&then.source, &own)
+    store::changed_since(&then.source, &suite.files)
 }
 
 /// The state to begin with: a new execution's, or that of the latest of `earlier` without its rows.

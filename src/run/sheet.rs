@@ -219,7 +219,7 @@ impl<'a> Sheet<'a> {
             conversation_id: conversation
                 .id
                 .clone()
-                .filter(|id| is_name(id) && privacy::scrub(id) == *id),
+                .filter(|id| is_name(id) && privacy::mask_id(id) == *id),
             turns: conversation.all_turns().filter_map(trace_of).collect(),
         };
         Record {

@@ -53,7 +53,7 @@ impl Spec {
         let labels = options
             .labels
             .iter()
-            .map(|(key, value)| (key.clone(), privacy::mask(value).into()));
+            .map(|(key, value)| (key.clone(), privacy::mask_named(key, value)));
         let plan = Plan {
             model: ModelName {
                 name: suite.agent.connection.model.clone(),

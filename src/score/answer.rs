@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Evidence;
-use super::grade::{Grade, compiled, entry};
+use super::grade::{Grade, entry, too_large};
 use super::rule::Rule;
 use crate::conversation::Fault;
 use crate::matcher::{Pattern, fold, normalize};
@@ -114,7 +114,7 @@ impl Rule for Matches {
         let answer = seen.answer();
         let normalized = normalize(answer);
         for (at, pattern) in self.0.iter().enumerate() {
-            if !compiled(pattern)?.is_match(normalized.trim()) {
+            if !pattern.is_match(normalized.trim()).map_err(too_large)? {
                 let message = format!("the answer does not match {}", entry("pattern", at, &self.0));
                 return Ok(wrong_answer(message, &format!("matches {pattern}"), answer));
             }

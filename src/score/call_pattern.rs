@@ -44,9 +44,7 @@ impl ExpectedCall {
         };
         let keys = self.args_match.unwrap_or_default();
         if let Some(only_argument) = actual.get(ToolCall::UNNAMED_ARGUMENT)
-            && let Matcher::Object(named) = expected
-            && named.len() == 1
-            && let Some(expected) = named.values().next()
+            && let Some(expected) = expected.only_field()
         {
             return expected.differences(Some(only_argument), keys);
         }

@@ -2,12 +2,11 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::conversation::Fault;
-use crate::matcher::Pattern;
+use crate::matcher::TooLarge;
 use crate::privacy::{self, excerpt};
 use crate::setting::is_name;
 
@@ -103,8 +102,6 @@ pub fn numbered<T: Display>(items: impl IntoIterator<Item = T>, when_empty: &str
     }
 }
 
-pub fn compiled(pattern: &Pattern) -> Result<Arc<regex::Regex>, Fault> {
-    pattern
-        .regex()
-        .map_err(|_| Fault::ungradable("a pattern is too large to compile"))
+pub fn too_large(_: TooLarge) -> Fault {
+    Fault::ungradable("a pattern is too large to compile")
 }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Evidence;
-use super::grade::{Grade, compiled, entry};
+use super::grade::{Grade, entry, too_large};
 use super::rule::Rule;
 use crate::conversation::{Event, Fault, Input, Turn};
 use crate::matcher::{Pattern, fold, for_each_text, normalize};
@@ -60,10 +60,9 @@ impl Grounded {
         for (place, answer) in seen.answers() {
             let normalized = normalize(answer);
             for (at, pattern) in self.0.iter().enumerate() {
-                for found in compiled(pattern)?.captures_iter(&normalized) {
-                    // A group named `value` picks the part that needs a source, such as an amount without its currency.
-                    let part = found.name("value").or(found.get(0));
-                    let text = part.map_or("", |part| part.as_str().trim());
+                // A group named `value` picks the part that needs a source, such as an amount without its currency.
+                for found in pattern.values_in(&normalized).map_err(too_large)? {
+                    let text = found.trim();
                     claims.entry(text.to_owned()).or_insert_with(|| Claim {
                         text: text.to_owned(),
                         pattern: at,

@@ -1,5 +1,6 @@
 //! A case: one conversation to hold, and its checks. Every file format loads into this.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -127,6 +128,11 @@ impl Case {
     /// Whether `id` is this case's or its scenario's.
     pub fn answers_to(&self, id: &str) -> bool {
         self.id == id || self.scenario.id == id
+    }
+
+    /// Whether it [answers to](Self::answers_to) any of `ids`.
+    pub fn is_among(&self, ids: &HashSet<&str>) -> bool {
+        ids.contains(self.id.as_str()) || ids.contains(self.scenario.id.as_str())
     }
 
     pub fn steps(&self) -> &[Step] {

@@ -89,13 +89,13 @@ pub fn holds_cases(source: &Source) -> bool {
         return false;
     }
     let Ok(text) = source.text() else { return false };
-    // The first line is enough of a JSON Lines file.
-    let first_line = text.trim_start().lines().next().unwrap_or_default();
-    match file::parse(&text).or_else(|_| file::parse(first_line)) {
-        Ok(tree) => has_cases(&tree),
-        // A file can have a slip in its content as well as in its name.
-        Err(_) => text.lines().any(|line| line.trim() == "turns:") && !text.contains("```"),
+    if let Ok(tree) = file::parse(&text) {
+        return has_cases(&tree);
     }
+    // It may be JSON Lines, or have a slip in its content as well as in its name.
+    let first_line = text.trim_start().lines().next().unwrap_or_default();
+    let has_turns = text.lines().any(|line| line.trim() == "turns:") && !text.contains("```");
+    has_turns || file::parse(first_line).is_ok_and(|tree| has_cases(&tree))
 }
 
 fn has_cases(tree: &Node) -> bool {

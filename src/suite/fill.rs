@@ -64,17 +64,18 @@ enum Slot {
 impl Slot {
     fn of(leaf: &Leaf, purpose: Purpose) -> Self {
         let key = leaf.key();
-        let is_under = |keys: &[&str]| leaf.keys.iter().any(|above| keys.contains(above));
+        let check = leaf.keys.iter().find(|key| !["any_of", "warn"].contains(key));
+        // Here the keys are the user's own, and say nothing about their values.
         let is_free_form = match purpose {
             Purpose::Given => leaf.keys.len() > 1,
-            Purpose::Expected => is_under(&["json_schema", "script"]) && key != "json_schema",
+            Purpose::Expected => matches!(check, Some(&"json_schema" | &"script")) && key != "json_schema",
         };
         match key {
             _ if is_free_form => Self::Text,
             "$regex" => Self::Pattern,
             "$lt" | "$lte" | "$gt" | "$gte" => Self::Number,
             "$contains" | "$absent" => Self::Text,
-            _ if is_under(MATCHER_KEYS) => Self::Matched,
+            _ if leaf.keys.iter().any(|above| MATCHER_KEYS.contains(above)) => Self::Matched,
             _ if PATTERN_KEYS.contains(&key) => Self::Pattern,
             _ if TEXT_LIST_KEYS.contains(&key) => Self::Texts,
             _ if STRUCTURE_KEYS.contains(&key) => Self::Structure,

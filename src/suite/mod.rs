@@ -23,7 +23,7 @@ mod shared;
 mod variables;
 mod vet;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -235,14 +235,13 @@ impl Suite {
     }
 
     fn check_required(&self, source: &Source, tree: &Node) -> Result<()> {
-        for id in &self.gate.required {
-            if !self.has_scenario(id) {
-                let message = format!("there is no scenario `{id}`; {}", self.suggest_scenario(id));
-                return Err(source.error(Problem::new(message).at(tree.near("gate").near("required").place)));
-            }
-            for case in self.cases.iter().filter(|case| case.answers_to(id)) {
-                vet::required(case)?;
-            }
+        if let Some(id) = self.first_unknown(&self.gate.required) {
+            let message = format!("there is no scenario `{id}`; {}", self.suggest_scenario(id));
+            return Err(source.error(Problem::new(message).at(tree.near("gate").near("required").place)));
+        }
+        let required = id_set(&self.gate.required);
+        for case in self.cases.iter().filter(|case| case.is_among(&required)) {
+            vet::required(case)?;
         }
         Ok(())
     }
@@ -302,7 +301,7 @@ impl Suite {
 
     /// Keeps the cases that are named by one of `scenarios` or have one of `tags`; with both, those that fit both.
     pub fn select(&mut self, scenarios: &[String], tags: &[String]) -> Result<()> {
-        if let Some(unknown) = scenarios.iter().find(|id| !self.has_scenario(id)) {
+        if let Some(unknown) = self.first_unknown(scenarios) {
             bail!(
                 "{} has no scenario `{unknown}`; {}",
                 self.file,
@@ -313,8 +312,9 @@ impl Suite {
         if let Some(unknown) = tags.iter().find(|tag| !known_tags.contains(tag.as_str())) {
             bail!("{} has no tag `{unknown}`; {}", self.file, suggest(unknown, known_tags));
         }
+        let wanted = id_set(scenarios);
         self.cases.retain(|case| {
-            let is_named = scenarios.is_empty() || scenarios.iter().any(|id| case.answers_to(id));
+            let is_named = wanted.is_empty() || case.is_among(&wanted);
             let is_tagged = tags.is_empty() || tags.iter().any(|tag| case.scenario.tags.contains(tag));
             is_named && is_tagged
         });
@@ -341,11 +341,24 @@ impl Suite {
             .collect()
     }
 
-    fn has_scenario(&self, id: &str) -> bool {
-        self.cases.iter().any(|case| case.answers_to(id))
+    /// The first of `ids` that names neither a case nor a scenario.
+    fn first_unknown<'a>(&self, ids: &'a [String]) -> Option<&'a String> {
+        let mut unseen = id_set(ids);
+        for case in &self.cases {
+            if unseen.is_empty() {
+                break;
+            }
+            unseen.remove(case.id.as_str());
+            unseen.remove(case.scenario.id.as_str());
+        }
+        ids.iter().find(|id| unseen.contains(id.as_str()))
     }
 
     fn suggest_scenario(&self, id: &str) -> String {
         suggest(id, self.cases.iter().map(|case| case.scenario.id.as_str()))
     }
+}
+
+fn id_set(ids: &[String]) -> HashSet<&str> {
+    ids.iter().map(String::as_str).collect()
 }

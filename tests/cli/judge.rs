@@ -67,7 +67,11 @@ fn a_judge_that_is_down_stops_the_run() {
 #[test]
 fn a_judges_opinion_alone_fails_no_required_case_and_breaks_none() {
     let judge = Mock::start(|request| Reply::answer(&json!({"pass": request.number < 2}).to_string()));
-    let project = judged(&judge, "repeat: 2\ngate: {min_pass_rate: 0, required: a}", "hi");
+    let project = judged(
+        &judge,
+        "repeat: 2\ngate: {min_pass_rate: 0, required: a}\nexpect: {contains: hi}",
+        "hi",
+    );
     project.run("--run-id base").exits(0).says("2 of 2");
     project.run("--baseline base").exits(0).says("0 of 2");
     project.run("--min-pass-rate 0.5").exits(1);

@@ -90,8 +90,30 @@ proptest! {
     #[test]
     fn a_cell_in_a_pattern_matches_itself(cell in "\\PC{1,12}") {
         let pattern = Pattern::try_from(format!("^{}$", Pattern::literal(&cell))).unwrap();
-        prop_assert!(pattern.regex().unwrap().is_match(&normalize(&cell)));
+        prop_assert!(pattern.is_match(&normalize(&cell)).unwrap());
         prop_assert_eq!(fold(&normalize(&cell)), fold(&cell));
+    }
+
+    /// A heavy pattern is compiled for each text at first, and later once for all.
+    #[test]
+    fn a_pattern_finds_what_the_regex_crate_does(
+        parts in prop::collection::vec(prop::sample::select(vec![
+            r"\w{1,3}", r"\W", r"\pL+?", r"(?:\d+)?", r"[^a\p{Han}]", r"\b", "(?i)É", "|", ".", r"(\p{Greek}|b)*",
+        ]), 1..5),
+        texts in prop::collection::vec("[ab1 é日σ٣.]{0,8}", 3),
+    ) {
+        let source = parts.concat();
+        let (ours, theirs) = (Pattern::try_from(source.clone()).unwrap(), regex::Regex::new(&source).unwrap());
+        for text in texts {
+            let expected: Vec<&str> = theirs.find_iter(&text).map(|found| found.as_str()).collect();
+            prop_assert_eq!(ours.values_in(&text).unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn letter_case_changes_no_fold(text in "[a-zßẞσςéǆﬁİ ]{0,9}") {
+        prop_assert_eq!(fold(&text.to_uppercase()), fold(&text));
+        prop_assert_eq!(fold(&text.to_lowercase()), fold(&text));
     }
 
     #[test]
