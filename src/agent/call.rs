@@ -1,6 +1,6 @@
 //! The timing of calls: pace, deadline and retries.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
@@ -33,6 +33,7 @@ pub struct Call {
     pacer: Option<Rc<Pacer>>,
     /// Moves later by the length of every wait, so that waiting counts toward neither time nor deadline.
     began: Cell<Instant>,
+    session_id: OnceCell<String>,
 }
 
 impl Call {
@@ -41,6 +42,7 @@ impl Call {
             traceparent: None.into(),
             pacer,
             began: Instant::now().into(),
+            session_id: OnceCell::new(),
         }
     }
 
@@ -52,6 +54,20 @@ impl Call {
 
     pub fn traceparent(&self) -> Option<TraceParent> {
         self.traceparent.get()
+    }
+
+    /// Chooses the session's id before it opens, so that others can be told.
+    pub fn fix_session_id(&self) -> &str {
+        self.session_id.get_or_init(super::new_id)
+    }
+
+    pub fn fixed_session_id(&self) -> Option<&str> {
+        self.session_id.get().map(String::as_str)
+    }
+
+    /// The id to open a session with.
+    pub fn session_id(&self) -> String {
+        self.fixed_session_id().map_or_else(super::new_id, str::to_owned)
     }
 
     /// Waits until the next request may be sent.

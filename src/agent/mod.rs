@@ -86,6 +86,11 @@ pub trait Protocol {
 
     fn supports(&self, feature: Feature) -> bool;
 
+    /// Whether its sessions can give their [state](Session::state).
+    fn shows_state(&self) -> bool {
+        false
+    }
+
     /// The names of all the tools that the agent can call, if the settings tell.
     fn declared_tools(&self) -> Option<Vec<String>> {
         None
@@ -152,6 +157,11 @@ pub trait Session {
         None
     }
 
+    /// The state that the agent keeps for this session.
+    async fn state(&mut self, _: &Call) -> Result<Value, Fault> {
+        Err(Fault::ungradable("this type of agent does not show its state"))
+    }
+
     /// A fault here means that what the session reported cannot be trusted.
     async fn close(&mut self) -> Result<(), Fault> {
         Ok(())
@@ -167,6 +177,9 @@ pub struct Setup {
     pub tool_results: Map<String, Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Message>,
+    /// For the world's hooks. The agent is not sent it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fixture: Option<Value>,
     /// The ADK app that an evalset names, for a suite that names none.
     #[serde(skip)]
     pub app: Option<String>,

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
@@ -26,16 +26,20 @@ const TAIL_LINES: usize = 12;
 pub struct Process {
     child: Box<dyn ChildWrapper>,
     tail: Arc<Mutex<VecDeque<u8>>>,
-    readers: Vec<JoinHandle<()>>,
+    /// The tasks that move its input and its logs.
+    pumps: Vec<JoinHandle<()>>,
     #[cfg(unix)]
     _watch: Option<super::reaper::Watch>,
 }
 
 impl Process {
     /// Runs `argv` in `folder`, with the harness's whole environment.
-    pub fn script(argv: &Argv, folder: &Path) -> Result<Self, Fault> {
+    pub fn script(argv: &Argv, folder: &Path, facts: &WorkerFacts) -> Result<Self, Fault> {
         let mut command = command(&argv.program, folder);
-        command.args(&argv.args).envs(environment::agent_telemetry());
+        command
+            .args(&argv.args)
+            .envs(environment::agent_telemetry())
+            .envs(facts.variables());
         Self::spawn(command, &argv.program)
     }
 
@@ -80,7 +84,7 @@ impl Process {
             _watch: child.id().map(super::reaper::Watch::of_group),
             child,
             tail: Arc::default(),
-            readers: Vec::new(),
+            pumps: Vec::new(),
         };
         let stderr = process.child.stderr().take();
         process.keep_tail_of(stderr);
@@ -90,6 +94,28 @@ impl Process {
     pub fn pipes(&mut self) -> Result<(ChildStdin, ChildStdout), Fault> {
         let pipes = self.child.stdin().take().zip(self.child.stdout().take());
         pipes.ok_or_else(|| Fault::new(FaultKind::Misconfigured, "the process has no pipes"))
+    }
+
+    pub fn stdout(&mut self) -> Result<ChildStdout, Fault> {
+        let stdout = self.child.stdout().take();
+        stdout.ok_or_else(|| Fault::new(FaultKind::Misconfigured, "the process has no pipes"))
+    }
+
+    /// Gives the process all of its input. It need not read it.
+    pub fn feed(&mut self, input: String) {
+        if let Some(mut stdin) = self.child.stdin().take() {
+            self.pumps.push(tokio::spawn(async move {
+                let _ = stdin.write_all(input.as_bytes()).await;
+            }));
+        }
+    }
+
+    /// Waits for a script or a hook to exit with status 0.
+    pub async fn succeed(&mut self) -> Result<(), Fault> {
+        match self.exit().await {
+            Some(status) if status.success() => Ok(()),
+            _ => Err(self.post_mortem(FaultKind::Ungradable, "it failed").await),
+        }
     }
 
     /// For a server, whose standard output is a log too.
@@ -102,7 +128,7 @@ impl Process {
         let (Some(mut output), tail) = (output, self.tail.clone()) else {
             return;
         };
-        self.readers.push(tokio::spawn(async move {
+        self.pumps.push(tokio::spawn(async move {
             let mut chunk = vec![0; TAIL_BYTES];
             while let Ok(length @ 1..) = output.read(&mut chunk).await {
                 let mut tail = tail.lock().unwrap_or_else(PoisonError::into_inner);
@@ -150,7 +176,7 @@ impl Process {
         const GRACE: Duration = Duration::from_millis(500);
         let status = timeout(GRACE, self.exit()).await.ok().flatten();
         let _ = self.child.start_kill();
-        let _ = timeout(GRACE, futures_util::future::join_all(self.readers.drain(..))).await;
+        let _ = timeout(GRACE, futures_util::future::join_all(self.pumps.drain(..))).await;
         let status = status.map_or_else(|| "it closed its output".into(), |status| status.to_string());
         Fault::new(kind, format!("{what} ({status})")).with_detail(self.tail())
     }
@@ -160,14 +186,15 @@ impl Drop for Process {
     fn drop(&mut self) {
         // Fails only when the group is gone already.
         let _ = self.child.start_kill();
-        for reader in &self.readers {
-            reader.abort();
+        for pump in &self.pumps {
+            pump.abort();
         }
     }
 }
 
 /// What every child of a worker is told, each as a placeholder and as a variable.
-struct WorkerFacts(Vec<Fact>);
+#[derive(Default)]
+pub struct WorkerFacts(Vec<Fact>);
 
 struct Fact {
     placeholder: &'static str,
@@ -176,7 +203,7 @@ struct Fact {
 }
 
 impl WorkerFacts {
-    fn of(surroundings: &Surroundings, port: Option<u16>) -> Result<Self, Fault> {
+    pub fn of(surroundings: &Surroundings, port: Option<u16>) -> Result<Self, Fault> {
         let fact = |placeholder, variable, value| Fact {
             placeholder,
             variable,
@@ -194,6 +221,15 @@ impl WorkerFacts {
             facts.push(fact("port", "PORT", port.to_string()));
         }
         Ok(Self(facts))
+    }
+
+    pub fn fill_in(&self, argv: &Argv) -> Argv {
+        let placeholders = self.placeholders();
+        let fill = |text: &String| template::fill_known(text, &placeholders);
+        Argv {
+            program: argv.program.clone(),
+            args: argv.args.iter().map(fill).collect(),
+        }
     }
 
     fn placeholders(&self) -> Vec<(&str, String)> {

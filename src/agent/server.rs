@@ -11,6 +11,7 @@ use anyhow::{Result, bail};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tokio::net::TcpStream;
 
 use super::address::public;
@@ -267,6 +268,10 @@ impl Session for ServedSession {
 
     fn id(&self) -> Option<&str> {
         self.session.id()
+    }
+
+    async fn state(&mut self, call: &Call) -> Result<Value, Fault> {
+        self.server.watch(self.session.state(call)).await
     }
 
     async fn close(&mut self) -> Result<(), Fault> {

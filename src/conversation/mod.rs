@@ -8,6 +8,7 @@ mod message;
 mod span;
 mod turn;
 mod usage;
+pub mod world;
 
 use serde::{Deserialize, Serialize};
 

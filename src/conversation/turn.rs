@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::world::Observation;
 use super::{AnswerEnd, Attachment, CallStatus, Fault, Known, Span, ToolCall, TraceParent, Usage};
 
 /// What the user does to begin a turn.
@@ -51,6 +52,9 @@ pub struct Turn {
     /// Some spans never came.
     #[serde(skip_serializing_if = "Not::not")]
     pub spans_partial: bool,
+    /// Set if a check needed the world to be observed after this turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub world: Option<Box<Observation>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -123,6 +127,7 @@ struct StoredTurn {
     spans: Vec<Span>,
     #[serde(default)]
     spans_partial: bool,
+    world: Option<Box<Observation>>,
 }
 
 impl StoredTurn {
@@ -158,6 +163,7 @@ impl From<StoredTurn> for Turn {
             traceparent: stored.traceparent,
             spans: stored.spans,
             spans_partial: stored.spans_partial,
+            world: stored.world,
         }
     }
 }
@@ -177,6 +183,7 @@ impl Turn {
             traceparent: None,
             spans: Vec::new(),
             spans_partial: false,
+            world: None,
         }
     }
 
@@ -214,6 +221,10 @@ impl Turn {
             whole.spans_partial |= turn.spans_partial || turn.spans.is_empty() != first.spans.is_empty();
             whole.spans.extend_from_slice(&turn.spans);
         }
+        whole.world = match turns.last()?.world {
+            Some(_) => Observation::joined(turns.iter().filter_map(|turn| turn.world.as_deref())).map(Box::new),
+            None => None,
+        };
         let answers: Vec<&str> = turns.iter().map(|turn| turn.answer()).collect();
         let author = turns.last().and_then(|turn| turn.answered_by()).map(str::to_owned);
         whole.events.push(Event::Answer(Speech {

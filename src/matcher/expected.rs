@@ -62,8 +62,8 @@ pub enum Keys {
 #[derive(Debug)]
 pub struct Difference<'a> {
     /// Keys and positions, outermost first.
-    path: Vec<String>,
-    expected: Option<&'a Matcher>,
+    pub path: Vec<String>,
+    pub expected: Option<&'a Matcher>,
     actual: Option<&'a Value>,
 }
 

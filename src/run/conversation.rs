@@ -3,10 +3,13 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
+use super::background::Background;
 use super::outage::Outage;
 use super::schedule::Job;
 use super::sheet::Observed;
+use super::stop::Stopper;
 use super::worker::Worker;
+use super::world::World;
 use super::{scripts, simulate};
 use crate::agent::{Call, Model, Session};
 use crate::conversation::{Conversation, Event, Fault, FaultKind, Input, TraceParent, Turn};
@@ -20,6 +23,8 @@ const DEFAULT_SPAN_WAIT: Duration = Duration::from_secs(10);
 /// What all of a run's conversations share.
 pub struct Stage<'a> {
     pub suite: &'a Suite,
+    pub stopper: &'a Stopper,
+    pub background: &'a Background,
     pub simulator: Option<Model>,
     pub receiver: Option<Receiver>,
     pub outage: RefCell<Outage>,
@@ -32,6 +37,8 @@ pub struct Talk<'a> {
     case: &'a Case,
     call: &'a Call,
     session: Option<Box<dyn Session>>,
+    /// Set from the moment that there may be something to tear down.
+    world: Option<Box<World<'a>>>,
     conversation: Conversation,
     scripts: Vec<ScriptRun>,
     /// How many turns have had their spans collected.
@@ -46,6 +53,7 @@ impl<'a> Talk<'a> {
             case,
             call,
             session: None,
+            world: None,
             conversation: Conversation {
                 turns: Vec::with_capacity(case.steps().len()),
                 ..Conversation::default()
@@ -81,23 +89,60 @@ impl<'a> Talk<'a> {
         if !self.worker.is_plain() {
             Box::pin(self.worker.end(&mut observed)).await;
         }
+        if let Some(world) = self.world
+            && let Err(fault) = Box::pin(world.tear_down(self.stage.stopper)).await
+        {
+            // A sample that was cancelled, or has a fault already, could not tell of it.
+            tracing::warn!(cause = %fault, "the world may not have been torn down");
+            observed.add_fault(fault);
+        }
         observed
     }
 
     async fn play(&mut self, job: Job) -> Result<(), Fault> {
-        let (suite, case) = (self.stage.suite, self.case);
-        if !self.worker.is_plain() {
-            Box::pin(self.worker.begin(job, case)).await?;
-            self.call.restart(None);
+        let case = self.case;
+        if self.worker.is_plain() && self.stage.suite.world.observe.is_none() {
+            self.open().await?;
+        } else {
+            Box::pin(self.prepare_and_open(job)).await?;
         }
-        let opening = self.worker.agent.clone().open(&case.setup, self.call);
-        self.session = Some(self.call.within(suite.timeout, opening).await?);
         match &case.dialogue {
             Dialogue::Scripted(steps) => self.follow(steps).await?,
             Dialogue::Simulated(user) => Box::pin(self.simulate(user)).await?,
         }
         if scripts::any_among(&case.whole) {
-            Box::pin(self.run_scripts(scripts::Scope::Whole)).await;
+            Box::pin(self.run_scripts(scripts::Scope::Whole)).await?;
+        }
+        Ok(())
+    }
+
+    async fn open(&mut self) -> Result<(), Fault> {
+        let opening = self.worker.agent.clone().open(&self.case.setup, self.call);
+        self.session = Some(self.call.within(self.stage.suite.timeout, opening).await?);
+        Ok(())
+    }
+
+    /// Where it can, it looks at the world before the session opens, which may start a program.
+    async fn prepare_and_open(&mut self, job: Job) -> Result<(), Fault> {
+        let (stage, case) = (self.stage, self.case);
+        self.worker.clear_scratch(stage.suite).await?;
+        let world = World::new(stage.suite, self.worker, stage.background, case, self.call);
+        let world = self.world.insert(Box::new(world));
+        world.set_up().await?;
+        self.worker.begin(job, case).await?;
+
+        let is_checked = case.checks().any(|check| check.reads_world());
+        let is_in_session = world.is_in_session();
+        if is_checked && !is_in_session {
+            world.observe_start(None).await?;
+        }
+        self.call.restart(None);
+        self.open().await?;
+        if is_checked
+            && is_in_session
+            && let Some(world) = &mut self.world
+        {
+            world.observe_start(self.session.as_mut()).await?;
         }
         Ok(())
     }
@@ -161,8 +206,23 @@ impl<'a> Talk<'a> {
 
         stage.outage.borrow_mut().answered();
         self.conversation.turns.push(turn);
+        if self.world.is_some() {
+            Box::pin(self.observe_if_checked(index)).await?;
+        }
         if scripts::any_among(self.case.checks_of_turn(index)) {
-            Box::pin(self.run_scripts(scripts::Scope::Turn(index))).await;
+            Box::pin(self.run_scripts(scripts::Scope::Turn(index))).await?;
+        }
+        Ok(())
+    }
+
+    /// With checks of the whole conversation, any turn may be the last.
+    async fn observe_if_checked(&mut self, index: usize) -> Result<(), Fault> {
+        let mut checks = self.case.checks_of_turn(index).chain(&self.case.whole);
+        if checks.any(|check| check.reads_world())
+            && let Some(world) = &mut self.world
+        {
+            let observation = world.observe(self.session.as_mut()).await?;
+            self.conversation.turns[index].world = Some(Box::new(observation));
         }
         Ok(())
     }
@@ -179,7 +239,7 @@ impl<'a> Talk<'a> {
         Ok(())
     }
 
-    async fn run_scripts(&mut self, scope: scripts::Scope) {
+    async fn run_scripts(&mut self, scope: scripts::Scope) -> Result<(), Fault> {
         // A script is told of the calls, which only the spans may show.
         self.collect_spans().await;
         scripts::run(
@@ -187,9 +247,11 @@ impl<'a> Talk<'a> {
             &self.conversation.turns,
             scope,
             self.stage.suite.timeout,
+            &self.worker.facts()?,
             &mut self.scripts,
         )
         .await;
+        Ok(())
     }
 
     /// Waits for the spans of the turns that have none yet.

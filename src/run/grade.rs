@@ -13,6 +13,7 @@ use super::scripts::{self, Scope};
 use super::sheet::{Observed, Sheet};
 use super::stop::{Cancelled, Stop, Stopper};
 use crate::agent::Model;
+use crate::agent::process::WorkerFacts;
 use crate::conversation::Fault;
 use crate::results::Status;
 use crate::store::{Journal, Record};
@@ -31,7 +32,7 @@ pub struct Grader<'a> {
     suite: &'a Arc<Suite>,
     judge: Option<Model>,
     journal: Option<Arc<Journal>>,
-    background: Background,
+    pub background: Background,
     script_slots: tokio::sync::Semaphore,
     stopper: &'a Stopper,
 }
@@ -130,8 +131,17 @@ impl<'a> Grader<'a> {
         if observed.conversation.fault.is_none() {
             scopes.push(Scope::Whole);
         }
+        let no_worker = WorkerFacts::default();
         for scope in scopes {
-            scripts::run(case, turns, scope, self.suite.timeout, &mut observed.scripts).await;
+            scripts::run(
+                case,
+                turns,
+                scope,
+                self.suite.timeout,
+                &no_worker,
+                &mut observed.scripts,
+            )
+            .await;
         }
     }
 

@@ -22,6 +22,7 @@ mod spec;
 mod state;
 mod stop;
 mod worker;
+mod world;
 
 use std::sync::Arc;
 

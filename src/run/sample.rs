@@ -86,6 +86,8 @@ impl<'a> Sampler<'a> {
         Ok(Some(Self {
             stage: Stage {
                 suite,
+                stopper,
+                background: &grader.background,
                 simulator,
                 receiver,
                 outage: RefCell::new(Outage::new(suite.cases.len())),
@@ -237,7 +239,7 @@ fn ensure_open_files(suite: &Suite) -> Result<()> {
     if suite.judge.is_some() {
         per_worker += 1;
     }
-    if suite.cases.iter().any(super::scripts::has_any) {
+    if suite.world.has_hooks() || suite.cases.iter().any(super::scripts::has_any) {
         per_worker += PER_PROCESS;
     }
     let needed = suite.concurrency as u64 * per_worker + 32;

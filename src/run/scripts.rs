@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::agent::process::WorkerFacts;
 use crate::conversation::Turn;
 use crate::score::script::{Script, ScriptRun};
 use crate::score::{Check, Test, TurnView};
@@ -42,7 +43,14 @@ pub fn has_any(case: &Case) -> bool {
 }
 
 /// Runs the scripts for `scope` that are not among `runs` yet, one after another.
-pub async fn run(case: &Case, turns: &[Turn], scope: Scope, timeout: Duration, runs: &mut Vec<ScriptRun>) {
+pub async fn run(
+    case: &Case,
+    turns: &[Turn],
+    scope: Scope,
+    timeout: Duration,
+    facts: &WorkerFacts,
+    runs: &mut Vec<ScriptRun>,
+) {
     let whole;
     let (scripts, turn, earlier): (Vec<&Script>, _, _) = match scope {
         Scope::Turn(index) => (
@@ -63,7 +71,7 @@ pub async fn run(case: &Case, turns: &[Turn], scope: Scope, timeout: Duration, r
     };
     for script in scripts {
         if script.find(scope.turn_number(), runs).is_none() {
-            runs.push(script.run(&case.id, scope.turn_number(), &seen, timeout).await);
+            runs.push(script.run(&case.id, scope.turn_number(), &seen, timeout, facts).await);
         }
     }
 }

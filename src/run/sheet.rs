@@ -43,6 +43,12 @@ impl Observed {
             started_at,
         }
     }
+
+    /// A fault that came after the conversation. The first one stands.
+    pub fn add_fault(&mut self, fault: Fault) {
+        let conversation = Arc::make_mut(&mut self.conversation);
+        conversation.fault.get_or_insert(privacy::mask_fault(fault));
+    }
 }
 
 impl From<Record> for Observed {

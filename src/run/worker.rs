@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use anyhow::Result;
 use futures_util::future::join_all;
@@ -11,22 +10,36 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use super::schedule::Job;
 use super::service::{self, Service};
 use super::sheet::Observed;
+use crate::agent::process::WorkerFacts;
 use crate::agent::{Agent, Lifetime, Surroundings};
 use crate::conversation::{Fault, Turn};
-use crate::privacy;
 use crate::suite::{Case, Suite};
 
 pub struct Worker {
     pub agent: Rc<dyn Agent>,
-    pub surroundings: Surroundings,
+    surroundings: Surroundings,
     lifetime: Lifetime,
     services: Vec<Box<dyn Service>>,
+    has_hooks: bool,
 }
 
 impl Worker {
     /// It has nothing of its own that a sample could leave a trace in, so there is nothing to prepare or clear up.
     pub fn is_plain(&self) -> bool {
-        !self.lifetime.is_own() && self.services.is_empty()
+        !self.lifetime.is_own() && self.services.is_empty() && !self.has_hooks
+    }
+
+    /// What its scripts and hooks are told.
+    pub fn facts(&self) -> Result<WorkerFacts, Fault> {
+        WorkerFacts::of(&self.surroundings, self.agent.port())
+    }
+
+    /// A warm agent keeps its files, unless a hook will put them back.
+    pub async fn clear_scratch(&self, suite: &Suite) -> Result<(), Fault> {
+        if self.lifetime == Lifetime::Sample || suite.world.setup.is_some() {
+            self.surroundings.scratch.empty().await?;
+        }
+        Ok(())
     }
 
     /// Starts an agent that outlasts its samples, unless it is running.
@@ -42,7 +55,6 @@ impl Worker {
             service.begin(job, case).await?;
         }
         if self.lifetime == Lifetime::Sample {
-            self.surroundings.scratch.empty().await?;
             self.agent.start().await?;
         }
         Ok(())
@@ -63,7 +75,7 @@ impl Worker {
         }
         for service in &self.services {
             if let Err(fault) = service.end(observed).await {
-                add_fault(observed, fault);
+                observed.add_fault(fault);
             }
         }
     }
@@ -74,12 +86,6 @@ impl Worker {
             service.shut_down().await;
         }
     }
-}
-
-/// The first fault stands.
-fn add_fault(observed: &mut Observed, fault: Fault) {
-    let conversation = Arc::make_mut(&mut observed.conversation);
-    conversation.fault.get_or_insert(privacy::mask_fault(fault));
 }
 
 pub struct Pool {
@@ -99,9 +105,11 @@ pub struct Lease<'a> {
 impl Pool {
     /// Starts no agent yet.
     pub async fn new(suite: &Suite, common: &Surroundings) -> Result<Self> {
+        suite.check_sharing()?;
+        let has_hooks = suite.world.has_hooks();
         let mut lifetime = suite.agent.lifetime();
         // A lone worker shares its server with no one.
-        if lifetime == Lifetime::Run && suite.concurrency == 1 && service::is_any(suite) {
+        if lifetime == Lifetime::Run && suite.concurrency == 1 && (has_hooks || service::is_any(suite)) {
             lifetime = Lifetime::Worker;
         }
         let mut workers: Vec<Worker> = Vec::with_capacity(suite.concurrency);
@@ -127,6 +135,7 @@ impl Pool {
                 surroundings,
                 lifetime,
                 services,
+                has_hooks,
             });
         }
         Ok(Self {

@@ -66,6 +66,10 @@ impl Check {
         }
     }
 
+    pub fn reads_world(&self) -> bool {
+        matches!(&self.test, Test::Rule(rule) if rule.reads_world())
+    }
+
     pub fn score(&self) -> Cow<'static, str> {
         match &self.test {
             Test::Rule(rule) => rule.score().into(),

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::grade::{Grade, tool_name};
 use crate::agent::Setup;
+use crate::conversation::world::States;
 use crate::conversation::{AnswerEnd, CallStatus, Coverage, Event, Fault, Span, ToolCall, Turn, Usage};
 
 /// A turn, and what came before it.
@@ -225,6 +226,17 @@ impl<'a> Evidence<'a> {
         }
         answers.push((self.turn.events.len(), self.answer()));
         answers
+    }
+
+    pub fn world(&self) -> Result<States, Fault> {
+        let Some(observation) = &self.turn.world else {
+            return Err(Fault::ungradable(
+                "the world was not observed after this turn; run the case again",
+            ));
+        };
+        let earlier: Vec<_> = self.earlier.iter().filter_map(|turn| turn.world.as_deref()).collect();
+        let states = observation.states(&earlier);
+        states.ok_or_else(|| Fault::ungradable("the world's states in the journal are damaged"))
     }
 
     pub fn spans(&mut self) -> Result<&'a [Span], Fault> {

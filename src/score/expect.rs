@@ -41,6 +41,8 @@ expect! {
     forbidden_tools: super::safety::ForbiddenTools,
     forbidden_output: super::safety::ForbiddenOutput,
     confirmation: super::confirmation::Confirmation,
+    world: super::world::World,
+    world_changes: super::world::WorldChanges,
     contains: super::answer::Contains,
     not_contains: super::answer::NotContains,
     equals: super::answer::Equals,

@@ -23,6 +23,7 @@ pub mod similarity;
 mod times;
 mod trace;
 pub mod trajectory;
+pub mod world;
 
 pub use check::{Check, Test, Threshold};
 pub use evidence::TurnView;

@@ -7,6 +7,7 @@ pub const SCORES: &[&str] = &[
     "trajectory",
     "safety",
     "confirmation",
+    "world",
     "answer",
     "schema",
     "groundedness",
@@ -36,6 +37,11 @@ pub trait Rule: Send + Sync {
     }
 
     fn cannot_fail(&self) -> bool {
+        false
+    }
+
+    /// Whether the world must be observed after the turn.
+    fn reads_world(&self) -> bool {
         false
     }
 

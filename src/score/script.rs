@@ -6,14 +6,14 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncReadExt;
 
 use super::evidence::TurnView;
 use super::grade::Grade;
 use super::rule::SCORES;
 use crate::agent::Call;
-use crate::agent::process::{Process, program_file};
-use crate::conversation::{Fault, FaultKind, Input, ToolCall, Turn, Usage};
+use crate::agent::process::{Process, WorkerFacts, program_file};
+use crate::conversation::{Fault, Input, ToolCall, Turn, Usage};
 use crate::digest::Digest;
 use crate::privacy;
 use crate::setting::{Argv, Rate, is_name};
@@ -96,13 +96,20 @@ impl Script {
         runs.iter().find(|run| run.source == self.source && run.turn == turn)
     }
 
-    pub async fn run(&self, case_id: &str, turn: Option<u32>, seen: &TurnView<'_>, timeout: Duration) -> ScriptRun {
+    pub async fn run(
+        &self,
+        case_id: &str,
+        turn: Option<u32>,
+        seen: &TurnView<'_>,
+        timeout: Duration,
+        facts: &WorkerFacts,
+    ) -> ScriptRun {
         let mut input = describe(seen.turn);
         input["case"] = case_id.into();
         input["state"] = json!(seen.setup.state);
         input["earlier_turns"] = seen.earlier.iter().map(describe).collect();
         let output = Call::new(None)
-            .within(timeout, self.execute(format!("{input}\n")))
+            .within(timeout, self.execute(format!("{input}\n"), facts))
             .await;
         let outcome = match output.and_then(|output| read_score(&output)) {
             Ok(outcome) => outcome,
@@ -134,19 +141,14 @@ impl Script {
         Ok(grade.with_value(value).with_note(reason))
     }
 
-    async fn execute(&self, input: String) -> Result<String, Fault> {
-        let mut process = Process::script(&self.command, &self.folder)?;
-        let (mut stdin, stdout) = process.pipes()?;
-        let mut stdout = stdout.take(MAX_OUTPUT_BYTES);
+    async fn execute(&self, input: String, facts: &WorkerFacts) -> Result<String, Fault> {
+        let mut process = Process::script(&self.command, &self.folder, facts)?;
+        process.feed(input);
         let mut output = Vec::new();
-        // A script need not read its input, so a failed write is no fault.
-        let write = async move { stdin.write_all(input.as_bytes()).await };
-        let read = async { stdout.read_to_end(&mut output).await.map(|_| drop(stdout)) };
-        let _ = tokio::join!(write, read);
-        match process.exit().await {
-            Some(status) if status.success() => Ok(String::from_utf8_lossy(&output).into_owned()),
-            _ => Err(process.post_mortem(FaultKind::Ungradable, "it failed").await),
-        }
+        // What could not be read will not parse.
+        let _ = process.stdout()?.take(MAX_OUTPUT_BYTES).read_to_end(&mut output).await;
+        process.succeed().await?;
+        Ok(String::from_utf8_lossy(&output).into_owned())
     }
 }
 

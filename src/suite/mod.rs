@@ -22,6 +22,7 @@ mod settings;
 mod shared;
 mod variables;
 mod vet;
+mod world;
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -41,8 +42,9 @@ use settings::SuiteFile;
 pub use settings::{Concurrency, GateSettings, Prices, TracePort, Traces};
 use shared::Shared;
 use variables::Credentials;
+pub use world::{Observe, WorldSettings};
 
-use crate::agent::{AgentSettings, Feature, ModelSettings};
+use crate::agent::{AgentSettings, Feature, Lifetime, ModelSettings};
 use crate::digest::{self, Digest};
 use crate::score::Test;
 use crate::setting::suggest;
@@ -65,6 +67,7 @@ pub struct Suite {
     pub folder: PathBuf,
     pub name: String,
     pub agent: Arc<AgentSettings>,
+    pub world: WorldSettings,
     pub judge: Option<ModelSettings>,
     simulator: Option<ModelSettings>,
     /// Sorted by id.
@@ -152,18 +155,22 @@ impl Suite {
         let agent = tree.get("agent").map(settings::read_agent).transpose()?;
         let file: SuiteFile = tree.parse()?;
         let agent = agent.ok_or_else(|| tree.problem("`agent` is empty"))?;
+        // Samples that share an agent share its world too, unless the hooks keep them apart by session.
+        let shares_world = file.world.has_hooks() && !agent.lifetime().is_own();
+        let usual_concurrency = if shares_world { 1 } else { 8 };
         let suite = Self {
             file: source.name.clone(),
             folder: source.folder().into(),
             name: file.name.as_deref().map_or_else(|| source.stem(), str::to_owned),
             secrets: Secrets::among(&filled.variables, &agent.connection.env),
             agent: Arc::new(agent),
+            world: file.world,
             judge: file.judge,
             simulator: file.simulator,
             cases: Vec::new(),
             repeat: file.repeat.unwrap_or(Repeat::ONCE),
             max_samples: file.max_samples,
-            concurrency: file.concurrency.map_or(8, Concurrency::get) as usize,
+            concurrency: file.concurrency.map_or(usual_concurrency, Concurrency::get) as usize,
             timeout: file.timeout.map_or(Duration::from_secs(120), |timeout| timeout.0),
             request_gap: file.max_requests_per_second.map(|rate| rate.gap),
             gate: file.gate,
@@ -195,8 +202,28 @@ impl Suite {
                 "an agent that is already running cannot know a free port; give a fixed one, such as `traces: 4318`, or use `agent.start`",
             ));
         }
+        let protocol = self.agent.kind.protocol();
+        if matches!(self.world.observe, Some(Observe::Session)) && !protocol.shows_state() {
+            return Err(tree.near("world").near("observe").problem(format!(
+                "this `{}` agent does not show its session's state, as `adk` and `ag-ui` agents do; give a command that prints the state",
+                protocol.name()
+            )));
+        }
+        self.check_sharing().map_err(|error| blame("concurrency", error))?;
         if self.prices.is_some_and(|prices| !prices.are_plausible()) {
             return Err(tree.near("prices").problem("a price is a number, 0 or more"));
+        }
+        Ok(())
+    }
+
+    /// Finds what cannot work at this concurrency, which a flag may have changed.
+    pub fn check_sharing(&self) -> Result<()> {
+        if self.world.has_hooks() && self.agent.lifetime() == Lifetime::Run && self.concurrency > 1 {
+            bail!(
+                "{} workers would share one server and its scratch folder, and so reset each other's `world`; \
+                 set `per_worker: true` in `start`, or `concurrency: 1`",
+                self.concurrency
+            );
         }
         Ok(())
     }
@@ -258,6 +285,7 @@ impl Suite {
                 return Err(FileError::at(location, message));
             }
         }
+        self.world.check_case(case, &self.file)?;
         if self.judge.is_none()
             && let Some(check) = case.checks().find(|check| matches!(check.test, Test::Judge(_)))
         {
@@ -290,7 +318,11 @@ impl Suite {
         let env = secrets::settings_among(&connection.env);
         let mut settings = json!([digest::sorted(kind), connection.model, connection.start, env, simulator]);
         self.secrets.remove_from(&mut settings);
-        Digest::of(&settings)
+        let mut digest = Digest::of(&settings);
+        if self.world.has_hooks() {
+            digest = Digest::chain([digest, self.world.digest(&self.folder)]);
+        }
+        digest
     }
 
     /// Covers the cases, and the judge that grades them.

@@ -44,6 +44,9 @@ pub struct ScenarioFile {
     /// What an `openai` agent's tools return in this scenario, by tool name.
     #[schemars(with = "Option<Map<String, Value>>")]
     tool_results: Option<IgnoredAny>,
+    /// Any value, for the suite's `world.setup` to put in place.
+    #[schemars(with = "Option<Value>")]
+    fixture: Option<IgnoredAny>,
     /// Earlier messages, or a file that holds them.
     #[schemars(with = "Option<HistorySchema>")]
     history: Option<IgnoredAny>,

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{Data, Node, Problem};
 use super::repeat::{MaxSamples, Repeat};
+use super::world::WorldSettings;
 use crate::agent::{AgentSettings, Connection, ModelSettings};
 use crate::privacy;
 use crate::score::Expect;
@@ -45,6 +46,9 @@ pub struct SuiteFile {
     _expect: Option<IgnoredAny>,
     #[serde(default)]
     pub gate: GateSettings,
+    /// Commands that set up, show and tear down what the agent acts on.
+    #[serde(default)]
+    pub world: WorldSettings,
     /// The model for `judge` checks.
     pub judge: Option<ModelSettings>,
     /// The model that plays a simulated user. The default is the judge.

@@ -105,7 +105,11 @@ pub fn fits_schema(kind: &str, yaml: &str) -> bool {
 #[test]
 fn the_shipped_schemas_are_current_and_catch_typos() {
     let project = Project::demo();
-    for (kind, folder) in [("suite", "evals"), ("scenario", "scenarios")] {
+    for (kind, folder) in [
+        ("suite", "evals"),
+        ("scenario", "scenarios"),
+        ("scenario", "evals/world"),
+    ] {
         let shipped = std::fs::read_to_string(checkout().join(format!("evals/schemas/{kind}.json"))).unwrap();
         assert!(
             project.run(&format!("schema {kind}")).stdout == shipped,
@@ -114,7 +118,7 @@ fn the_shipped_schemas_are_current_and_catch_typos() {
         for file in project
             .files(folder)
             .iter()
-            .filter(|file| file.extension().unwrap() == "yaml")
+            .filter(|file| file.extension().unwrap() == "yaml" && file.parent().unwrap().ends_with(folder))
         {
             assert!(fits_schema(kind, &std::fs::read_to_string(file).unwrap()), "{file:?}");
         }

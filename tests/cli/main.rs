@@ -40,3 +40,4 @@ mod streaming_agents;
 mod telemetry;
 mod transport;
 mod workers;
+mod world;

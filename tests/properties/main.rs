@@ -8,6 +8,7 @@ mod parsing;
 mod simulated;
 mod simulation;
 mod statistics;
+mod world;
 
 fn seeded() -> proptest::test_runner::Config {
     proptest::test_runner::Config {

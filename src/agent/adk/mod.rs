@@ -38,6 +38,10 @@ impl Protocol for Settings {
         "adk"
     }
 
+    fn shows_state(&self) -> bool {
+        true
+    }
+
     fn connect(&self, instance: &Instance) -> Result<Rc<dyn Agent>> {
         let base = instance.endpoint()?;
         Ok(Rc::new(Server {
@@ -107,6 +111,9 @@ impl Agent for Server {
 
         let app = self.app(setup, call).await?;
         let mut request = json!({"state": setup.state});
+        if let Some(id) = call.fixed_session_id() {
+            request["sessionId"] = id.into();
+        }
         if !setup.history.is_empty() {
             let root_agent = self.root_agent(&app, call).await?;
             request["events"] = request::past_events(&setup.history, &root_agent).into();
@@ -163,5 +170,19 @@ impl Session for RestSession {
 
     fn id(&self) -> Option<&str> {
         Some(&self.id)
+    }
+
+    async fn state(&mut self, call: &Call) -> Result<Value, Fault> {
+        #[derive(Deserialize)]
+        struct Stored {
+            state: Value,
+        }
+
+        let session = self
+            .server
+            .base
+            .join(["apps", &self.app, "users", &self.user, "sessions", &self.id]);
+        let Stored { state } = session.get(call).await?.json("an ADK session").await?;
+        Ok(state)
     }
 }

@@ -35,6 +35,10 @@ impl Protocol for Settings {
         "ag-ui"
     }
 
+    fn shows_state(&self) -> bool {
+        true
+    }
+
     fn connect(&self, instance: &Instance) -> Result<Rc<dyn Agent>> {
         check_params(&self.params, &["threadId", "runId", "messages", "state", "resume"])?;
         Ok(Rc::new(Server {
@@ -55,11 +59,11 @@ struct Server {
 
 #[async_trait(?Send)]
 impl Agent for Server {
-    async fn open(self: Rc<Self>, setup: &Arc<Setup>, _: &Call) -> Result<Box<dyn Session>, Fault> {
+    async fn open(self: Rc<Self>, setup: &Arc<Setup>, call: &Call) -> Result<Box<dyn Session>, Fault> {
         let thread = Thread::new(messages::Messages::of(&setup.history), setup.state.clone().into());
         Ok(Box::new(Chat {
             server: self,
-            id: new_id(),
+            id: call.session_id(),
             thread,
         }))
     }
@@ -107,6 +111,10 @@ impl Session for Chat {
 
     fn id(&self) -> Option<&str> {
         Some(&self.id)
+    }
+
+    async fn state(&mut self, _: &Call) -> Result<Value, Fault> {
+        Ok(self.thread.state.clone())
     }
 }
 

@@ -21,7 +21,7 @@ use child::Child;
 use line::Reader;
 
 use super::process::{Process, START_TIMEOUT};
-use super::{Agent, Call, Feature, Instance, Protocol, Session, Setup, Surroundings, attachment, new_id};
+use super::{Agent, Call, Feature, Instance, Protocol, Session, Setup, Surroundings, attachment};
 use crate::conversation::{Fault, FaultKind, Input, Turn};
 use crate::setting::{Argv, Period};
 
@@ -113,12 +113,12 @@ impl Agent for Program {
         Ok(())
     }
 
-    async fn open(self: Rc<Self>, setup: &Arc<Setup>, _: &Call) -> Result<Box<dyn Session>, Fault> {
+    async fn open(self: Rc<Self>, setup: &Arc<Setup>, call: &Call) -> Result<Box<dyn Session>, Fault> {
         let child = match self.idle.take() {
             Some(child) => child,
             None => self.spawn()?,
         };
-        let id = new_id();
+        let id = call.session_id();
         Ok(Box::new(Running {
             reader: Reader::new(self.settings.reuse.then(|| id.clone())),
             id,

@@ -84,6 +84,19 @@ pub struct Desk {
 }
 
 impl Desk {
+    pub fn state(&self) -> Value {
+        let services = SERVICES.iter().map(|service| (service.name, self.status_of(service)));
+        json!({"services": Value::from_iter(services)})
+    }
+
+    fn status_of(&self, service: &Service) -> &'static str {
+        if self.restarted.contains(&service.name) {
+            "healthy"
+        } else {
+            service.status
+        }
+    }
+
     /// Runs a tool. Each takes at most one argument.
     pub fn run(&mut self, tool: &str, argument: &str) -> Result<Value, String> {
         let missing = |what: &str| format!("there is no {what} {argument}");
@@ -99,15 +112,7 @@ impl Desk {
                 Some((name, steps)) => Ok(json!({"name": name, "steps": steps})),
                 None => Err(missing("runbook")),
             },
-            "get_service" => {
-                let Service { name, status, .. } = service()?;
-                let status = if self.restarted.contains(name) {
-                    "healthy"
-                } else {
-                    status
-                };
-                Ok(json!({"name": name, "status": status}))
-            }
+            "get_service" => Ok(json!({"name": service()?.name, "status": self.status_of(service()?)})),
             "read_logs" => Ok(json!({"line": service()?.last_log_line})),
             "restart_service" => {
                 let name = service()?.name;

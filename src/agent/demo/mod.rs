@@ -44,6 +44,10 @@ impl Protocol for Settings {
         "demo"
     }
 
+    fn shows_state(&self) -> bool {
+        true
+    }
+
     fn connect(&self, instance: &Instance) -> Result<Rc<dyn Agent>> {
         instance.without_endpoint()?;
         Ok(Rc::new(*self))
@@ -96,6 +100,10 @@ impl Session for Shift {
 
     fn awaits_approval(&self) -> bool {
         self.mind.held.is_some()
+    }
+
+    async fn state(&mut self, _: &Call) -> Result<Value, Fault> {
+        Ok(self.desk.state())
     }
 }
 

@@ -20,7 +20,7 @@ pub use settings::Settings;
 use thread::LastTurn;
 
 use super::endpoint::Endpoint;
-use super::{Agent, Call, Feature, Instance, Protocol, Session, Setup, attachment, new_id};
+use super::{Agent, Call, Feature, Instance, Protocol, Session, Setup, attachment};
 use crate::conversation::{Fault, Input, Message, ToolCall, Turn};
 use crate::matcher::as_text;
 use crate::template;
@@ -55,10 +55,10 @@ struct Service {
 
 #[async_trait(?Send)]
 impl Agent for Service {
-    async fn open(self: Rc<Self>, setup: &Arc<Setup>, _: &Call) -> Result<Box<dyn Session>, Fault> {
+    async fn open(self: Rc<Self>, setup: &Arc<Setup>, call: &Call) -> Result<Box<dyn Session>, Fault> {
         let session_id = match self.settings.session_id {
             Some(_) => Value::Null,
-            None => new_id().into(),
+            None => call.session_id().into(),
         };
         let as_message = |past: &Message| json!({"role": past.role, "content": past.content});
         let messages: Value = setup.history.iter().map(as_message).collect();

@@ -18,7 +18,7 @@ use stream::Stream;
 use super::endpoint::Endpoint;
 use super::nested::AgentTools;
 use super::scribe::Scribe;
-use super::{Agent, Call, Feature, Instance, Protocol, Session, Setup, attachment, check_params, new_id};
+use super::{Agent, Call, Feature, Instance, Protocol, Session, Setup, attachment, check_params};
 use crate::conversation::{CallStatus, Fault, Input, Role, ToolCall, Turn};
 
 /// A route that the AI SDK's `useChat` can talk to, such as `/api/chat`.
@@ -57,10 +57,10 @@ struct Route {
 
 #[async_trait(?Send)]
 impl Agent for Route {
-    async fn open(self: Rc<Self>, setup: &Arc<Setup>, _: &Call) -> Result<Box<dyn Session>, Fault> {
+    async fn open(self: Rc<Self>, setup: &Arc<Setup>, call: &Call) -> Result<Box<dyn Session>, Fault> {
         Ok(Box::new(Chat {
             route: self,
-            id: new_id(),
+            id: call.session_id(),
             messages: setup.history.iter().map(UiMessage::of_history).collect(),
             held: Vec::new(),
         }))

@@ -1,10 +1,20 @@
 import json
 import sys
 
-for line in sys.stdin:  # one line a turn; the process lasts for one conversation
+# Import your framework and build the agent here. It happens once for each worker, and is not timed.
+print(json.dumps({"ready": True}), flush=True)
+
+session_id: str | None = None
+history: list[str] = []
+for line in sys.stdin:  # one line a turn; logs go to standard error
     turn = json.loads(line)
+    if turn["session_id"] != session_id:  # a new conversation, so forget the last one
+        session_id = turn["session_id"]
+        history = []
+    history.append(turn["message"])
     reply = {
-        "answer": f"You said: {turn['message']}",
+        "session_id": session_id,
+        "answer": f"You said: {history[-1]}",
         "tool_calls": [],  # each is {"name": ..., "args": {...}, "result": ...}
     }
     print(json.dumps(reply), flush=True)

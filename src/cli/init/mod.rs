@@ -56,6 +56,8 @@ macro_rules! shipped {
 const DEMO: &[(&str, &str)] = shipped![
     "evals/default.yaml",
     "evals/regressed.yaml",
+    "evals/world.yaml",
+    "evals/world/restart.yaml",
     "scenarios/lookup.yaml",
     "scenarios/approval.yaml",
     "scenarios/safety.yaml",
@@ -126,7 +128,9 @@ fn suite(args: &Args) -> Result<String> {
         Agent::Http => {
             "type: http\n  body: {message: \"{{ message }}\", session_id: \"{{ session_id }}\"}\n  answer: $.answer"
         }
-        Agent::Command | Agent::Demo => "type: command\n  command: [python3, agent.py]",
+        Agent::Command | Agent::Demo => {
+            "type: command\n  command: [python3, agent.py]\n  reuse: true # start it once for each worker, not for each sample"
+        }
     };
     let given = [("url", &args.url), ("model", &args.model)]
         .into_iter()

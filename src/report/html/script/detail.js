@@ -14,7 +14,8 @@ function caseBadges(testCase) {
 
 function checkCard({ score, key, turn, place, message, miss }, side, marks) {
   const field = (label, title) => {
-    return el("div.field", el("h5", title), passage(miss[label] || "(nothing)", marks(label)));
+    const draw = score === "world" && label === "actual" ? diffPassage : passage;
+    return el("div.field", el("h5", title), draw(miss[label] || "(nothing)", marks(label)));
   };
   const where = el("code.muted", dotted(place, key, turn && `turn ${turn}`));
   const card = el("section.finding.failed", el("h4", icon("failed"), el("span", `${score}: ${message}`), where));

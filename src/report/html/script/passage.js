@@ -36,6 +36,13 @@ function shownText(text, pattern) {
   return text.split("\n").map((line) => directedLine(line, pattern));
 }
 
+/** What was there before begins with `-`, and what is there now with `+`. */
+function diffPassage(text, pattern) {
+  const looks = { "- ": "span.line.removed", "+ ": "span.line.added" };
+  const drawLine = (line) => el(looks[line.slice(0, 2)] ?? "span.line", shownText(line, pattern));
+  return el("div.text", text.split("\n").map(drawLine));
+}
+
 /** Text of any length. A long one begins folded, unless it holds what was searched for. */
 function passage(text, pattern) {
   const body = el("div.text", shownText(text, pattern));
