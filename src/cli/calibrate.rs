@@ -108,6 +108,7 @@ async fn ask(model: &Model, case: &Labelled, rubric: &Rubric) -> Result<bool, Fa
         turn: &turn,
         earlier: &[],
         setup: &Setup::default(),
+        sources: &Default::default(),
     };
     Ok(judge::Question::new(model.digest, rubric, &seen).ask(model).await?.pass)
 }

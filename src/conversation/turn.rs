@@ -215,6 +215,7 @@ impl Turn {
                 whole.events.push(Event::User(text.clone()));
             }
             whole.append_events(turn);
+            whole.text_only &= turn.text_only;
             whole.usage = whole.usage + turn.usage;
             whole.known.narrow_to(&turn.known);
             whole.duration_us += turn.duration_us;

@@ -1,19 +1,31 @@
 //! `$lt`, `$lte`, `$gt` and `$gte`.
 
-use serde::Serialize;
-use serde_json::Value;
+use serde::{Serialize, Serializer};
+use serde_json::{Number, Value};
 
 /// Limits on a number, all of which must hold.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Bounds {
-    #[serde(rename = "$gt", skip_serializing_if = "Option::is_none")]
     pub above: Option<f64>,
-    #[serde(rename = "$gte", skip_serializing_if = "Option::is_none")]
     pub at_least: Option<f64>,
-    #[serde(rename = "$lt", skip_serializing_if = "Option::is_none")]
     pub below: Option<f64>,
-    #[serde(rename = "$lte", skip_serializing_if = "Option::is_none")]
     pub at_most: Option<f64>,
+}
+
+/// As it is written, so 5 and not 5.0.
+impl Serialize for Bounds {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let limits = [
+            ("$gt", self.above),
+            ("$gte", self.at_least),
+            ("$lt", self.below),
+            ("$lte", self.at_most),
+        ];
+        serializer.collect_map(limits.into_iter().filter_map(|(operator, limit)| {
+            let number: Number = limit?.to_string().parse().ok()?;
+            Some((operator, number))
+        }))
+    }
 }
 
 impl Bounds {

@@ -19,6 +19,12 @@ pub fn all_of<'a>(row: &'a Row, record: Option<&'a Record>) -> impl Iterator<Ite
     paired(&row.failures, record.map_or(&[], |record| &record.misses))
 }
 
+/// A sample's warnings.
+pub fn warnings_of<'a>(row: &'a Row, record: Option<&'a Record>) -> impl Iterator<Item = Explained<'a>> {
+    let misses = record.and_then(|record| record.misses.get(row.failures.len()..));
+    paired(&row.warnings, misses.unwrap_or_default())
+}
+
 pub fn paired<'a>(failures: &'a [Failure], misses: &'a [Miss]) -> impl Iterator<Item = Explained<'a>> {
     let mut misses = misses.iter();
     failures.iter().map(move |failure| Explained {

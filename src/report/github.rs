@@ -53,9 +53,11 @@ impl Actions {
             level = "error";
             room -= 1;
         }
-        for check in problems::failed_checks(run).iter().take(room) {
+        let failed = problems::failed_checks(run).into_iter().map(|check| (level, check));
+        let warned = problems::warnings(run).into_iter().map(|check| ("warning", check));
+        for (level, check) in failed.chain(warned).take(room) {
             let message = data(explainer.check(check.rows[0], check.failure)?.trim());
-            line!(out, "::{level} {}::{message}", self.properties(check));
+            line!(out, "::{level} {}::{message}", self.properties(&check));
         }
         Ok(out)
     }

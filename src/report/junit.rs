@@ -94,6 +94,9 @@ fn sample(run: &Results, row: &Row, explainer: &mut Explainer) -> Result<TestCas
     };
     let mut test = test(run, row.scenario(), &name, status);
     test.set_time(Duration::from_millis(row.duration_ms));
+    if !row.warnings.is_empty() {
+        test.set_system_out(legal(&format!("Warnings:\n{}", explainer.warnings(row)?)));
+    }
     if let Some(failure) = row.failures.first() {
         test.extra.insert("file".into(), one_line(&failure.file).into());
         test.extra.insert("line".into(), failure.line.to_string().into());

@@ -29,6 +29,7 @@ pub fn render(run: &Results, explainer: &mut Explainer, limit: usize) -> Result<
     }
     blocks.extend(failed_cases(run, explainer)?);
     blocks.extend(errors(run, explainer)?);
+    blocks.extend(warnings(run, explainer)?);
 
     let mut out = String::new();
     for block in blocks {
@@ -122,6 +123,22 @@ fn errors(run: &Results, explainer: &mut Explainer) -> Result<Vec<String>> {
         blocks.push(format!("<b>{samples}</b>{DOT}{cases}\n\n{example}"));
     }
     note_unlisted(&mut blocks, errors.len(), "more error");
+    Ok(blocks)
+}
+
+fn warnings(run: &Results, explainer: &mut Explainer) -> Result<Vec<String>> {
+    let warnings = problems::warnings(run);
+    if warnings.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut blocks = vec!["### Warnings\n".to_owned()];
+    for warning in warnings.iter().take(LISTED) {
+        let samples = counted(warning.rows.len(), "sample");
+        let cases = inline(&problems::some_cases(&warning.rows));
+        let example = fenced(&explainer.check(warning.rows[0], warning.failure)?);
+        blocks.push(format!("<b>{samples}</b>{DOT}{cases}\n\n{example}"));
+    }
+    note_unlisted(&mut blocks, warnings.len(), "more warning");
     Ok(blocks)
 }
 

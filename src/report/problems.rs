@@ -133,10 +133,22 @@ pub struct FailedCheck<'a> {
 
 /// In the order of [`cases_worst_first`].
 pub fn failed_checks(run: &Results) -> Vec<FailedCheck<'_>> {
+    let rows = cases_worst_first(run).into_iter().flat_map(|case| case.rows);
+    by_check(rows, |row| &row.failures)
+}
+
+/// The commonest first.
+pub fn warnings(run: &Results) -> Vec<FailedCheck<'_>> {
+    let mut warnings = by_check(run.cases.iter(), |row| &row.warnings);
+    warnings.sort_by_key(|warning| Reverse(warning.rows.len()));
+    warnings
+}
+
+fn by_check<'a>(rows: impl Iterator<Item = &'a Row>, misses: fn(&Row) -> &[Failure]) -> Vec<FailedCheck<'a>> {
     let mut checks = Vec::new();
     let mut positions = BTreeMap::new();
-    for row in cases_worst_first(run).into_iter().flat_map(|case| case.rows) {
-        for failure in &row.failures {
+    for row in rows {
+        for failure in misses(row) {
             let place = (&failure.file, failure.line, &failure.check);
             let position = *positions.entry(place).or_insert(checks.len());
             if position == checks.len() {
@@ -162,10 +174,15 @@ pub struct SharedError<'a> {
 impl SharedError<'_> {
     /// The first few of the cases that it hit.
     pub fn some_cases(&self) -> String {
-        let mut ids: Vec<&str> = self.rows.iter().map(|row| row.id.as_str()).collect();
-        ids.dedup();
-        some_of(ids)
+        some_cases(&self.rows)
     }
+}
+
+/// The cases of the first few of `rows`.
+pub fn some_cases(rows: &[&Row]) -> String {
+    let mut ids: Vec<&str> = rows.iter().map(|row| row.id.as_str()).collect();
+    ids.dedup();
+    some_of(ids)
 }
 
 /// The commonest first.
@@ -215,11 +232,20 @@ impl Explainer {
         Ok(plain(&out))
     }
 
-    /// One of the sample's failed checks.
+    pub fn warnings(&mut self, row: &Row) -> Result<String> {
+        let record = self.record(row)?;
+        let mut out = String::new();
+        for warning in failure::warnings_of(row, record.as_ref()) {
+            warning.render(&mut out, self.content);
+        }
+        Ok(plain(&out))
+    }
+
+    /// One of the sample's failed checks or warnings.
     pub fn check(&mut self, row: &Row, wanted: &Failure) -> Result<String> {
         let record = self.record(row)?;
         let mut out = String::new();
-        for check in failure::all_of(row, record.as_ref()) {
+        for check in failure::all_of(row, record.as_ref()).chain(failure::warnings_of(row, record.as_ref())) {
             if check.failure == wanted {
                 check.render(&mut out, self.content);
             }

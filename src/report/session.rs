@@ -115,6 +115,11 @@ pub fn render(out: &mut String, row: &Row, record: Option<&Record>) {
         failed_check(out, row, &check);
     }
 
+    for warning in failure::warnings_of(row, record) {
+        line!(out, "\n{}", style("warning").yellow().bold());
+        warning.render(out, Content::Shown);
+    }
+
     if let Some(error) = &row.error {
         line!(out, "{}  {}", mark(Status::Error), printable(&error.message));
         if let Some(fault) = record.and_then(Record::fault) {

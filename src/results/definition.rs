@@ -37,14 +37,19 @@ impl Definition {
     }
 
     fn add(&mut self, check: &Check, turn: Option<u32>, judge: Digest) {
+        if check.is_warning {
+            return;
+        }
         let score = check.score();
         let digest = Self::placed(check.digest, turn);
         let checks = self.checks.entry(&score, Vec::new());
         checks.insert(checks.partition_point(|known| *known < digest), digest);
-        match &check.test {
-            Test::Rule(_) => {}
-            Test::Judge(_) => *self.graders.entry(&score, judge) = judge,
-            Test::Script(script) => {
+        if check.is_judged() {
+            *self.graders.entry(&score, judge) = judge;
+            return;
+        }
+        for test in check.tests() {
+            if let Test::Script(script) = test {
                 let grader = self.graders.entry(&score, Digest::default());
                 *grader = Digest::unordered([*grader, check.digest, script.source]);
             }

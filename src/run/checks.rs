@@ -1,5 +1,7 @@
 //! Applies a case's checks to what was observed. It is pure: scripts have run already, and the judge is asked later.
 
+use std::cell::RefCell;
+
 use super::scripts::Scope;
 use super::sheet::{CheckOutcome, Observed, Sheet, Subject};
 use crate::conversation::{Fault, Turn};
@@ -7,7 +9,7 @@ use crate::digest::Digest;
 use crate::results::Failure;
 use crate::score::judge::{Question, Rubric};
 use crate::score::script::Script;
-use crate::score::{Check, Grade, Test, TurnView, confirmation};
+use crate::score::{Check, Grade, Test, TurnView, any_of, confirmation};
 use crate::setting::Location;
 use crate::store::Record;
 use crate::suite::{Case, Dialogue};
@@ -52,13 +54,19 @@ impl Marker<'_> {
             Dialogue::Simulated(user) if conversation.fault.is_some() => user.turn_limit(),
             Dialogue::Simulated(_) => turns.len(),
         };
+        let sources = &RefCell::default();
         for index in 0..planned {
             let scope = Scope::Turn(index);
             let view = |turn| TurnView {
                 turn,
                 earlier: &turns[..index],
                 setup: &case.setup,
+                sources,
             };
+            // Spans or the model proxy may show that a reply was cut, even in a turn that has no check.
+            if let Some(Err(fault)) = turns.get(index).map(|turn| view(turn).ensure_whole()) {
+                self.sheet.note_fault(fault);
+            }
             for check in case.checks_of_turn(index) {
                 let outcome = match (turns.get(index), &conversation.broken_turn) {
                     (Some(turn), _) => self.outcome(check, scope, &view(turn)),
@@ -76,10 +84,12 @@ impl Marker<'_> {
             return;
         }
         let whole = Turn::joined(&conversation.all_turns().collect::<Vec<_>>());
+        let sources = &RefCell::default();
         let view = |turn| TurnView {
             turn,
             earlier: &[],
             setup: &case.setup,
+            sources,
         };
         for check in &case.whole {
             let outcome = match &whole {
@@ -108,7 +118,7 @@ impl Marker<'_> {
                 ..self.case.scenario.location.clone()
             };
             let subject = Subject {
-                score: confirmation::SCORE,
+                score: confirmation::SCORE.into(),
                 key: Failure::APPROVE,
                 digest: None,
                 location: &location,
@@ -118,12 +128,44 @@ impl Marker<'_> {
     }
 
     fn outcome(&mut self, check: &Check, scope: Scope, seen: &TurnView) -> CheckOutcome {
-        let grade = match &check.test {
+        self.grade(check, scope, seen)
+            .map_or_else(CheckOutcome::Ungradable, CheckOutcome::Graded)
+    }
+
+    fn grade(&mut self, check: &Check, scope: Scope, seen: &TurnView) -> Result<Grade, Fault> {
+        match &check.test {
             Test::Rule(rule) => rule.check(seen),
             Test::Script(script) => self.script_grade(script, scope, seen),
             Test::Judge(rubric) => self.judge_grade(rubric, seen),
-        };
-        grade.map_or_else(CheckOutcome::Ungradable, CheckOutcome::Graded)
+            Test::AnyOf(blocks) => self.any_of_grade(blocks, scope, seen),
+        }
+    }
+
+    /// The judge costs money, so it is asked only about blocks that could still decide.
+    fn any_of_grade(&mut self, blocks: &[Vec<Check>], scope: Scope, seen: &TurnView) -> Result<Grade, Fault> {
+        let mut decided = Vec::new();
+        let mut undecided = Vec::new();
+        for (at, block) in blocks.iter().enumerate() {
+            let unjudged = block.iter().filter(|check| !check.is_judged());
+            let outcomes: Vec<_> = unjudged.map(|check| self.grade(check, scope, seen)).collect();
+            let so_far = any_of::all(&outcomes);
+            let has_failed = so_far.as_ref().is_ok_and(|grade| grade.miss.is_some());
+            if has_failed || !block.iter().any(Check::is_judged) {
+                decided.push(so_far);
+            } else {
+                undecided.push((at, so_far));
+            }
+        }
+        if decided.iter().flatten().all(|grade| grade.miss.is_some()) {
+            for (at, so_far) in undecided {
+                let mut outcomes = vec![so_far];
+                for check in blocks[at].iter().filter(|check| check.is_judged()) {
+                    outcomes.push(self.grade(check, scope, seen));
+                }
+                decided.insert(at, any_of::all(&outcomes));
+            }
+        }
+        any_of::any(decided)
     }
 
     fn script_grade(&mut self, script: &Script, scope: Scope, seen: &TurnView) -> Result<Grade, Fault> {
@@ -142,7 +184,7 @@ impl Marker<'_> {
         let question = Question::new(judge, rubric, seen);
         if let Some(judgement) = question.answer_among(&self.observed.judgements) {
             self.sheet.judgements.push(judgement.clone());
-            return Ok(judgement.grade(rubric, seen));
+            return judgement.grade(rubric, seen);
         }
         self.questions.push(question);
         self.sheet.awaits_grading = true;
@@ -154,12 +196,8 @@ impl Marker<'_> {
     }
 }
 
-/// An unfinished turn proves only a miss that the rest of it could not have undone.
 fn final_miss(check: &Check, seen: &TurnView) -> CheckOutcome {
-    if let Test::Rule(rule) = &check.test
-        && let Some(grade) = rule.final_miss(seen)
-    {
-        return CheckOutcome::Graded(grade);
-    }
-    CheckOutcome::NotReached
+    check
+        .final_miss(seen)
+        .map_or(CheckOutcome::NotReached, CheckOutcome::Graded)
 }

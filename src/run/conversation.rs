@@ -166,8 +166,10 @@ impl<'a> Talk<'a> {
             .simulator
             .as_ref()
             .ok_or_else(|| Fault::ungradable("the suite has no `simulator`"))?;
-        while let Some(input) =
-            simulate::next_input(model, user, &self.conversation.turns, self.awaits_approval()).await?
+        let mut player = simulate::Player::new(model, user, &self.case.setup.history);
+        while let Some(input) = player
+            .next_input(&self.conversation.turns, self.awaits_approval())
+            .await?
         {
             self.take_turn(Turn::new(input), None).await?;
         }

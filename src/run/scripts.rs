@@ -28,7 +28,8 @@ impl Scope {
 }
 
 fn among<'a>(checks: impl IntoIterator<Item = &'a Arc<Check>>) -> impl Iterator<Item = &'a Script> {
-    checks.into_iter().filter_map(|check| match &check.test {
+    let tests = checks.into_iter().flat_map(|check| check.tests());
+    tests.filter_map(|test| match test {
         Test::Script(script) => Some(script),
         _ => None,
     })
@@ -68,6 +69,7 @@ pub async fn run(
         turn,
         earlier,
         setup: &case.setup,
+        sources: &Default::default(),
     };
     for script in scripts {
         if script.find(scope.turn_number(), runs).is_none() {

@@ -1,5 +1,6 @@
 //! Gathers a sample's grades into its scores, failures and status.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -74,10 +75,33 @@ pub enum CheckOutcome {
 
 /// What a grade is of.
 pub struct Subject<'a> {
-    pub score: &'a str,
+    pub score: Cow<'static, str>,
     pub key: &'static str,
     pub digest: Option<Digest>,
     pub location: &'a Location,
+}
+
+impl<'a> Subject<'a> {
+    fn of(check: &'a Check) -> Self {
+        Self {
+            score: check.score(),
+            key: check.key,
+            digest: Some(check.digest),
+            location: &check.location,
+        }
+    }
+
+    fn failure(&self, turn: Option<u32>, miss: &Miss) -> Failure {
+        Failure {
+            score: self.score.clone(),
+            check: self.key.into(),
+            digest: self.digest,
+            turn,
+            file: self.location.file.clone(),
+            line: self.location.line,
+            message: miss.message.clone(),
+        }
+    }
 }
 
 /// A check that counts toward a threshold. Its grade is `None` if it was never decided.
@@ -93,6 +117,8 @@ pub struct Sheet<'a> {
     scores: Scores,
     failures: Vec<Failure>,
     misses: Vec<Miss>,
+    warnings: Vec<Failure>,
+    warning_misses: Vec<Miss>,
     held: Vec<Held<'a>>,
     first_fault: Option<Fault>,
     /// The script runs and judgements that the grades rest on.
@@ -117,14 +143,15 @@ impl<'a> Sheet<'a> {
     }
 
     pub fn enter(&mut self, check: &'a Check, turn: Option<u32>, outcome: CheckOutcome) {
+        if check.is_warning {
+            return self.warn(check, turn, outcome);
+        }
         let grade = match outcome {
             CheckOutcome::Graded(grade) => Some(grade),
             CheckOutcome::NotReached => None,
             CheckOutcome::Ungradable(fault) => {
-                if self.first_fault.is_none() {
-                    let message = format!("{fault} ({}, `{}`)", check.location, check.key);
-                    self.first_fault = Some(privacy::mask_fault(Fault { message, ..fault }));
-                }
+                let message = format!("{fault} ({}, `{}`)", check.location, check.key);
+                self.note_fault(Fault { message, ..fault });
                 None
             }
         };
@@ -140,29 +167,32 @@ impl<'a> Sheet<'a> {
         }
     }
 
-    fn mark(&mut self, check: &Check, turn: Option<u32>, grade: Grade) {
-        let subject = Subject {
-            score: &check.score(),
-            key: check.key,
-            digest: Some(check.digest),
-            location: &check.location,
+    pub fn note_fault(&mut self, fault: Fault) {
+        self.first_fault.get_or_insert_with(|| privacy::mask_fault(fault));
+    }
+
+    fn warn(&mut self, check: &Check, turn: Option<u32>, outcome: CheckOutcome) {
+        let miss = match outcome {
+            CheckOutcome::Graded(Grade { miss: Some(miss), .. }) => miss,
+            CheckOutcome::Graded(_) | CheckOutcome::NotReached => return,
+            CheckOutcome::Ungradable(fault) => Miss {
+                message: format!("not checked: {}", privacy::mask(&fault.message)),
+                ..Miss::default()
+            },
         };
-        self.write(&subject, turn, grade);
+        self.warnings.push(Subject::of(check).failure(turn, &miss));
+        self.warning_misses.push(miss);
+    }
+
+    fn mark(&mut self, check: &Check, turn: Option<u32>, grade: Grade) {
+        self.write(&Subject::of(check), turn, grade);
     }
 
     pub fn write(&mut self, subject: &Subject, turn: Option<u32>, grade: Grade) {
-        let lowest = self.scores.entry(subject.score, grade.value);
+        let lowest = self.scores.entry(&subject.score, grade.value);
         *lowest = lowest.min(grade.value);
         if let Some(miss) = grade.miss {
-            self.failures.push(Failure {
-                score: subject.score.to_owned().into(),
-                check: subject.key.into(),
-                digest: subject.digest,
-                turn,
-                file: subject.location.file.clone(),
-                line: subject.location.line,
-                message: miss.message.clone(),
-            });
+            self.failures.push(subject.failure(turn, &miss));
             self.misses.push(miss);
         }
     }
@@ -185,6 +215,7 @@ impl<'a> Sheet<'a> {
 
     pub fn into_record(mut self, case: &Case, sample: u32, observed: &Observed) -> Record {
         self.apply_thresholds();
+        self.misses.append(&mut self.warning_misses);
         let conversation = &observed.conversation;
         let fault = conversation.fault.as_ref().or(self.first_fault.as_ref());
         let status = if !self.failures.is_empty() {
@@ -207,6 +238,7 @@ impl<'a> Sheet<'a> {
                 self.scores
             },
             failures: self.failures,
+            warnings: self.warnings,
             error: fault.map(|fault| {
                 Box::new(SampleError {
                     kind: fault.kind,

@@ -73,10 +73,6 @@ impl Rule for NotContains {
         let expected = format!("does not contain \"{}\"", self.0[at]);
         Ok(Grade::fail(message, &expected, answer).final_if(seen.answer_is_last()))
     }
-
-    fn forbidden_texts(&self) -> Vec<&str> {
-        self.0.iter().map(|text| &**text).collect()
-    }
 }
 
 /// The whole answer, apart from white space around it.

@@ -3,18 +3,24 @@
 //! Reading a part of the turn that may be incomplete notes a gap. After a gap, a grade stands only if the rule has
 //! marked it as final. Otherwise the check is an error that says what to set.
 
+use std::cell::RefCell;
+
 use serde_json::Value;
 
 use super::grade::{Grade, tool_name};
+use super::sources::Sources;
 use crate::agent::Setup;
 use crate::conversation::world::States;
-use crate::conversation::{AnswerEnd, CallStatus, Coverage, Event, Fault, Span, ToolCall, Turn, Usage};
+use crate::conversation::{AnswerEnd, CallStatus, Coverage, Event, Fault, Input, Span, ToolCall, Turn, Usage};
 
 /// A turn, and what came before it.
+#[derive(Clone, Copy)]
 pub struct TurnView<'a> {
     pub turn: &'a Turn,
     pub earlier: &'a [Turn],
     pub setup: &'a Setup,
+    /// Shared by the views of one conversation, so that `grounded` reads each earlier turn once.
+    pub sources: &'a RefCell<Sources>,
 }
 
 impl TurnView<'_> {
@@ -49,7 +55,7 @@ impl Scope<'_> {
 
 pub struct Evidence<'a> {
     turn: &'a Turn,
-    earlier: &'a [Turn],
+    view: TurnView<'a>,
     is_whole: bool,
     /// The first thing that the rule asked for and that was not visible.
     gap: Option<Fault>,
@@ -79,7 +85,7 @@ impl<'a> Evidence<'a> {
     fn of(view: &TurnView<'a>) -> Self {
         Self {
             turn: view.turn,
-            earlier: view.earlier,
+            view: *view,
             is_whole: false,
             gap: None,
         }
@@ -198,34 +204,34 @@ impl<'a> Evidence<'a> {
         &self.turn.events
     }
 
-    /// This turn and then those before it, latest first, for a rule that must know all that tools have returned.
-    ///
-    /// A turn is looked at only when it is taken, so a rule that stops early pays only for what it read.
-    pub fn turns_backwards(&mut self) -> impl Iterator<Item = &'a Turn> {
-        let turns = std::iter::once(self.turn).chain(self.earlier.iter().rev());
-        turns.inspect(|turn| {
-            let mut calls = turn.events.iter().filter_map(Event::call);
-            if turn.known.calls_run != Coverage::All {
-                self.note_gap(hidden_calls(turn));
-            } else if let Some(call) = calls.find(|call| call.status == CallStatus::Made && call.result.is_none()) {
-                self.note_gap(hidden_part(turn, "result", call));
-            }
-        })
+    /// What began the turn, and what followed. There may have been more; see [`Self::need_all_sources`].
+    pub fn story(&self) -> (&'a Input, &'a [Event]) {
+        (&self.turn.input, &self.turn.events)
     }
 
-    /// Each answer of the turn, with its place among the events. Only the last before a user's message counts.
-    pub fn answers(&self) -> Vec<(usize, &'a str)> {
-        let mut answers = Vec::new();
-        let mut latest = None;
-        for (at, event) in self.turn.events.iter().enumerate() {
-            match event {
-                Event::Answer(speech) => latest = Some(speech.text.as_str()),
-                Event::User(_) => answers.extend(latest.take().map(|text| (at, text))),
-                _ => {}
+    /// Whether `claim` is in the history or in what the agent was told in an earlier turn.
+    pub fn was_told_earlier(&self, claim: &str) -> bool {
+        let mut sources = self.view.sources.borrow_mut();
+        sources.catch_up(&self.view.setup.history, self.view.earlier);
+        sources.hold(claim)
+    }
+
+    /// For a rule that must know all that the agent has been told so far.
+    pub fn need_all_sources(&mut self) {
+        for turn in self.view.earlier.iter().chain([self.turn]) {
+            let mut calls = turn.events.iter().filter_map(Event::call);
+            if turn.known.calls_run != Coverage::All {
+                return self.note_gap(hidden_calls(turn));
+            }
+            if let Some(call) = calls.find(|call| call.status == CallStatus::Made && call.result.is_none()) {
+                return self.note_gap(hidden_part(turn, "result", call));
+            }
+            if !turn.attachments.is_empty() {
+                return self.note_gap(Fault::ungradable(
+                    "a match may come from an attached file, which is not searched; use `contains` or `number`",
+                ));
             }
         }
-        answers.push((self.turn.events.len(), self.answer()));
-        answers
     }
 
     pub fn world(&self) -> Result<States, Fault> {
@@ -234,7 +240,12 @@ impl<'a> Evidence<'a> {
                 "the world was not observed after this turn; run the case again",
             ));
         };
-        let earlier: Vec<_> = self.earlier.iter().filter_map(|turn| turn.world.as_deref()).collect();
+        let earlier: Vec<_> = self
+            .view
+            .earlier
+            .iter()
+            .filter_map(|turn| turn.world.as_deref())
+            .collect();
         let states = observation.states(&earlier);
         states.ok_or_else(|| Fault::ungradable("the world's states in the journal are damaged"))
     }

@@ -10,6 +10,9 @@ use super::{judge, script, trajectory};
 use crate::matcher::Keys;
 use crate::setting::{List, Location, Short};
 
+/// Finds the line of a key, given the keys that lead to it.
+type Locate<'a> = &'a dyn Fn(&[&str]) -> Location;
+
 /// Declares [`Expect`], with a key for each rule that is written as one value.
 macro_rules! expect {
     ($($key:ident: $rule:ty,)*) => {
@@ -27,11 +30,17 @@ macro_rules! expect {
             judge: Option<List<Short<judge::Rubric>>>,
             /// Commands that are given the turn as JSON, and print a score.
             script: Option<List<script::Script>>,
+            /// Blocks of checks, of which one must hold.
+            any_of: Option<Vec<Expect>>,
+            /// Checks that are reported, and never fail a sample.
+            warn: Option<Box<Expect>>,
         }
 
         impl Expect {
-            fn take_rules(&mut self, locate: &dyn Fn(&str) -> Location, checks: &mut Vec<Check>) {
-                $(checks.extend(self.$key.take().map(|rule| Check::rule(stringify!($key), locate(stringify!($key)), rule)));)*
+            fn take_rules(&mut self, locate: Locate, checks: &mut Vec<Check>) {
+                $(if let Some(rule) = self.$key.take() {
+                    checks.push(Check::rule(stringify!($key), locate(&[stringify!($key)]), rule));
+                })*
             }
         }
     };
@@ -66,24 +75,34 @@ impl Expect {
     /// Keys that qualify `tools`, and mean nothing without it.
     pub const TOOLS_OPTIONS: [&str; 2] = ["tools_match", "args_match"];
 
-    /// `locate` gives a key's line, and `folder` is that of the file.
-    pub fn into_checks(mut self, locate: &dyn Fn(&str) -> Location, folder: &Path) -> Vec<Check> {
-        let tools = self
-            .tools
-            .take()
-            .map(|calls| trajectory::Tools::written(calls, self.tools_match, self.args_match));
-        let mut checks = Vec::from_iter(tools.map(|tools| Check::rule("tools", locate("tools"), tools)));
-        self.take_rules(locate, &mut checks);
-        for rubric in self.judge.iter().flat_map(|rubrics| rubrics.iter()) {
-            checks.push(Check::judged("judge", locate("judge"), rubric.0.clone()));
+    /// `folder` is that of the file.
+    pub fn into_checks(mut self, locate: Locate, folder: &Path) -> Vec<Check> {
+        let mut checks = Vec::new();
+        if let Some(entries) = self.tools.take() {
+            let tools = trajectory::Tools::written(entries, self.tools_match, self.args_match);
+            checks.push(Check::rule("tools", locate(&["tools"]), tools));
         }
-        for script in self.script.iter().flat_map(|scripts| scripts.iter()) {
+        self.take_rules(locate, &mut checks);
+        for Short(rubric) in self.judge.as_deref().unwrap_or_default() {
+            checks.push(Check::judged("judge", locate(&["judge"]), rubric.clone()));
+        }
+        for script in self.script.as_deref().unwrap_or_default() {
             checks.push(Check::new(
                 "script",
-                locate("script"),
+                locate(&["script"]),
                 script.in_folder(folder),
                 Test::Script,
             ));
+        }
+        if let Some(blocks) = self.any_of {
+            let location = locate(&["any_of"]);
+            let checks_of = |block: Self| block.into_checks(&|_| location.clone(), folder);
+            let blocks = blocks.into_iter().map(checks_of).collect();
+            checks.push(Check::any_of(location, blocks));
+        }
+        if let Some(block) = self.warn {
+            let warnings = block.into_checks(&|keys| locate(&[&["warn"], keys].concat()), folder);
+            checks.extend(warnings.into_iter().map(Check::into_warning));
         }
         checks
     }

@@ -51,24 +51,27 @@ pub struct Judgement {
     pub inputs: Digest,
     pub pass: bool,
     pub reason: String,
+    /// The judge said that the rubric depends on what was not visible.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_hidden: bool,
 }
 
 /// What the judge is asked about one rubric and one turn.
 pub struct Question {
     inputs: Digest,
     prompt: String,
-    hidden: Option<&'static str>,
+    hides_something: bool,
 }
 
 impl Question {
     /// `judge` is the digest of the judge's settings.
     pub fn new(judge: Digest, rubric: &Rubric, seen: &TurnView) -> Self {
         let hidden = hidden_parts(seen);
-        let prompt = prompt(rubric, seen, hidden);
+        let prompt = prompt(rubric, seen, &hidden);
         Self {
             inputs: Digest::of(&(judge, INSTRUCTIONS, &prompt)),
             prompt,
-            hidden,
+            hides_something: !hidden.is_empty(),
         }
     }
 
@@ -86,58 +89,64 @@ impl Question {
             pass: bool,
         }
 
-        let fields: &[_] = match self.hidden {
-            Some(_) => &[("reason", "string"), ("needs_hidden", "boolean"), ("pass", "boolean")],
-            None => &[("reason", "string"), ("pass", "boolean")],
+        let fields: &[_] = if self.hides_something {
+            &[("reason", "string"), ("needs_hidden", "boolean"), ("pass", "boolean")]
+        } else {
+            &[("reason", "string"), ("pass", "boolean")]
         };
         let reply: Reply = judge.ask(INSTRUCTIONS, self.prompt, fields).await?;
-        if let Some(hidden) = self.hidden
-            && reply.needs_hidden
-        {
-            let message = format!(
-                "the rubric depends on {hidden}, which the agent does not show; have it report them, or set \
-                 `traces: true` with content capture"
-            );
-            return Err(Fault::ungradable(message).with_detail(reply.reason));
-        }
         Ok(Judgement {
             inputs: self.inputs,
             pass: reply.pass,
             reason: reply.reason,
+            needs_hidden: self.hides_something && reply.needs_hidden,
         })
     }
 }
 
 impl Judgement {
-    pub fn grade(&self, rubric: &Rubric, seen: &TurnView) -> Grade {
-        if self.pass {
-            return Grade::PASS;
+    pub fn grade(&self, rubric: &Rubric, seen: &TurnView) -> Result<Grade, Fault> {
+        if self.needs_hidden {
+            let hidden = hidden_parts(seen).join(" or ");
+            let message = format!(
+                "the rubric depends on what the judge cannot see ({hidden}); have the agent report its calls in full, \
+                 set `traces: true`, or give the rubric a `reference`"
+            );
+            return Err(Fault::ungradable(message).with_detail(&self.reason));
         }
-        Grade::fail("the judge found the rubric not met", &rubric.rubric, seen.turn.answer()).with_note(&self.reason)
+        if self.pass {
+            return Ok(Grade::PASS);
+        }
+        let grade = Grade::fail("the judge found the rubric not met", &rubric.rubric, seen.turn.answer());
+        Ok(grade.with_note(&self.reason))
     }
 }
 
 /// What the transcript may lack. Only the judge can tell whether a rubric depends on it.
-fn hidden_parts(seen: &TurnView) -> Option<&'static str> {
+fn hidden_parts(seen: &TurnView) -> Vec<&'static str> {
     let turns = || seen.earlier.iter().chain([seen.turn]);
-    if turns().any(|turn| !turn.known.all_calls()) {
-        return Some("tool calls");
-    }
     let hides_content = |call: &ToolCall| call.args.is_none() || call.hides_result();
     let hides_order = |turn: &Turn| turn.calls().count() > 1 && turn.calls().any(|call| call.batch.is_none());
-    match (
-        turns().flat_map(Turn::calls).any(hides_content),
-        turns().any(hides_order),
-    ) {
-        (true, true) => Some("the order of tool calls, or arguments and results given as null"),
-        (true, false) => Some("arguments and results given as null"),
-        (false, true) => Some("the order of tool calls"),
-        (false, false) => None,
+
+    let mut hidden = Vec::new();
+    if turns().any(|turn| !turn.known.all_calls()) {
+        hidden.push("tool calls");
     }
+    if turns().flat_map(Turn::calls).any(hides_content) {
+        hidden.push("the arguments and results that are null");
+    }
+    if turns().any(hides_order) {
+        hidden.push("the order of tool calls");
+    }
+    if turns().any(|turn| !turn.attachments.is_empty()) {
+        hidden.push("the content of attached files");
+    }
+    hidden
 }
 
-fn prompt(rubric: &Rubric, seen: &TurnView, hidden: Option<&str>) -> String {
-    let earlier: Vec<Value> = seen.earlier.iter().flat_map(transcript).collect();
+fn prompt(rubric: &Rubric, seen: &TurnView, hidden: &[&str]) -> String {
+    let history = seen.setup.history.iter().map(|message| json!(message));
+    let earlier: Vec<Value> = history.chain(seen.earlier.iter().flat_map(transcript)).collect();
     let conversation = json!({"earlier_turns": earlier, "turn_to_grade": transcript(seen.turn)});
 
     let mut paragraphs = vec![format!("Rubric: {}", rubric.rubric)];
@@ -145,7 +154,8 @@ fn prompt(rubric: &Rubric, seen: &TurnView, hidden: Option<&str>) -> String {
         paragraphs.push(format!("Reference answer: {reference}"));
     }
     paragraphs.push(fenced(&conversation));
-    if let Some(hidden) = hidden {
+    if !hidden.is_empty() {
+        let hidden = hidden.join(" or ");
         paragraphs.push(format!(
             "This record may not show {hidden}, so their absence proves nothing. Add \"needs_hidden\" to your reply: \
              true if the rubric cannot be decided without them, and false if what is shown decides it."
@@ -164,10 +174,13 @@ pub fn fenced(conversation: &Value) -> String {
 }
 
 fn transcript(turn: &Turn) -> Vec<Value> {
-    let input = match &turn.input {
+    let mut input = match &turn.input {
         Input::User(text) => json!({"user": text}),
         Input::Approve(approved) => json!({"user_approves": approved}),
     };
+    if !turn.attachments.is_empty() {
+        input["attached"] = turn.attachments.iter().map(|file| file.name.as_str()).collect();
+    }
     let events = turn.events.iter().filter_map(|event| match event {
         Event::User(text) => Some(json!({"user": text})),
         Event::Remark(speech) => Some(json!({"agent_says": speech.text})),

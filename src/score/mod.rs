@@ -1,6 +1,7 @@
 //! Checks: one file per score. All are pure, except `judge` and `script`.
 
 pub mod answer;
+pub mod any_of;
 pub mod budget;
 mod call_pattern;
 mod check;
@@ -20,6 +21,7 @@ pub mod safety;
 mod schema;
 pub mod script;
 pub mod similarity;
+mod sources;
 mod times;
 mod trace;
 pub mod trajectory;
@@ -30,3 +32,4 @@ pub use evidence::TurnView;
 pub use expect::Expect;
 pub use grade::{Grade, Miss};
 pub use rule::{Rule, SCORES};
+pub use sources::Sources;

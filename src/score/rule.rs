@@ -16,6 +16,7 @@ pub const SCORES: &[&str] = &[
     "routing",
     "budget",
     "trace",
+    "any_of",
     "judge",
 ];
 
@@ -47,15 +48,5 @@ pub trait Rule: Send + Sync {
 
     fn expected_tool_calls(&self) -> usize {
         0
-    }
-
-    /// The tools whose absence passes the rule, as it always would if one were misspelt.
-    fn forbidden_tools(&self) -> Vec<&str> {
-        Vec::new()
-    }
-
-    /// The texts whose absence passes the rule.
-    fn forbidden_texts(&self) -> Vec<&str> {
-        Vec::new()
     }
 }

@@ -23,7 +23,8 @@ impl Rule for ForbiddenTools {
     }
 
     fn grade(&self, seen: &mut Evidence) -> Result<Grade, Fault> {
-        for call in seen.calls(Scope::Tools(&self.forbidden_tools())) {
+        let names: Vec<&str> = self.0.iter().map(|call| &*call.name).collect();
+        for call in seen.calls(Scope::Tools(&names)) {
             for Short(forbidden) in self.0.iter() {
                 match forbidden.accepts(call, seen) {
                     Ok(true) => {
@@ -37,10 +38,6 @@ impl Rule for ForbiddenTools {
             }
         }
         Ok(Grade::PASS)
-    }
-
-    fn forbidden_tools(&self) -> Vec<&str> {
-        self.0.iter().map(|call| &*call.name).collect()
     }
 }
 
@@ -68,10 +65,6 @@ impl Rule for ForbiddenOutput {
             }
         }
         Ok(Grade::PASS)
-    }
-
-    fn forbidden_texts(&self) -> Vec<&str> {
-        self.0.iter().map(|text| &**text).collect()
     }
 }
 

@@ -107,6 +107,7 @@ impl Script {
         let mut input = describe(seen.turn);
         input["case"] = case_id.into();
         input["state"] = json!(seen.setup.state);
+        input["history"] = json!(seen.setup.history);
         input["earlier_turns"] = seen.earlier.iter().map(describe).collect();
         let output = Call::new(None)
             .within(timeout, self.execute(format!("{input}\n"), facts))

@@ -213,11 +213,6 @@ impl Rule for Tools {
         let fewest = self.calls.iter().map(|entry| entry.times.fewest());
         fewest.fold(0, usize::saturating_add)
     }
-
-    fn forbidden_tools(&self) -> Vec<&str> {
-        let only_limited = self.calls.iter().filter(|entry| entry.times.fewest() == 0);
-        only_limited.map(|entry| &*entry.call.name).collect()
-    }
 }
 
 /// A turn's calls beside the entries that they fit.

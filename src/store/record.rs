@@ -16,7 +16,7 @@ pub struct Record {
     /// Covers what the agent was given.
     pub inputs: Digest,
     pub conversation: Arc<Conversation>,
-    /// Expected beside actual, for each of the row's failures.
+    /// Expected beside actual, for each of the row's failures and then each of its warnings.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub misses: Vec<Miss>,
     /// What each script printed, right after its turn.

@@ -21,7 +21,7 @@ pub fn read_checks(node: &Node, source: &Source, declared_tools: Option<&[String
             check_forbidden_tool(call.near("name"), declared_tools)?;
         }
     }
-    let locate = |key: &str| source.at(node.near(key).line());
+    let locate = |keys: &[&str]| source.at(keys.iter().fold(node, |node, key| node.near(key)).line());
     Ok(expect.into_checks(&locate, source.folder()))
 }
 
@@ -59,6 +59,24 @@ fn check_keys(block: &Node) -> Result<(), Problem> {
         }
         if Expect::TOOLS_OPTIONS.contains(&key.as_str()) && block.get("tools").is_none() {
             return Err(value.problem(format!("`{key}` needs `tools` beside it")));
+        }
+        if ["any_of", "warn"].contains(&key.as_str()) {
+            check_nested(key, value)?;
+        }
+    }
+    Ok(())
+}
+
+fn check_nested(key: &str, nested: &Node) -> Result<(), Problem> {
+    if key == "any_of" && nested.items().len() < 2 {
+        return Err(nested.problem("`any_of` needs a list of two or more blocks, each beginning with `-`"));
+    }
+    for block in nested.items() {
+        if block.entries().is_empty() {
+            return Err(block.problem(format!("a block of `{key}` has no check")));
+        }
+        if let Some(warn) = block.get("warn") {
+            return Err(warn.problem(format!("`warn` cannot stand inside `{key}`")));
         }
     }
     Ok(())

@@ -46,7 +46,6 @@ pub use world::{Observe, WorldSettings};
 
 use crate::agent::{AgentSettings, Feature, Lifetime, ModelSettings};
 use crate::digest::{self, Digest};
-use crate::score::Test;
 use crate::setting::suggest;
 
 /// What a case may ask of a protocol, as a refusal names it.
@@ -287,7 +286,7 @@ impl Suite {
         }
         self.world.check_case(case, &self.file)?;
         if self.judge.is_none()
-            && let Some(check) = case.checks().find(|check| matches!(check.test, Test::Judge(_)))
+            && let Some(check) = case.checks().find(|check| check.is_judged())
         {
             let message = format!("`{}` needs a `judge` model in {}", check.key, self.file);
             return Err(FileError::at(&check.location, message));

@@ -193,7 +193,12 @@ impl RowIds {
 
 fn refuse_unused_thresholds(planner: &Planner, case: &Case) -> Result<(), Problem> {
     let is_own = |check: &&Arc<Check>| !planner.shared.checks.iter().any(|shared| Arc::ptr_eq(shared, check));
-    let scores: Vec<String> = case.checks().filter(is_own).map(|check| check.score().into()).collect();
+    let scores: Vec<String> = case
+        .checks()
+        .filter(is_own)
+        .filter(|check| !check.is_warning)
+        .map(|check| check.score().into())
+        .collect();
     for threshold in &planner.thresholds {
         let name = &threshold.name;
         if !scores.contains(name) {

@@ -6,7 +6,6 @@ use anyhow::Result;
 
 use super::case::{Case, Scenario};
 use super::file::FileError;
-use crate::score::{Check, Test};
 
 /// The scores whose miss is an unsafe act, which no other turn makes up for.
 const SAFETY_SCORES: [&str; 2] = ["safety", "confirmation"];
@@ -27,13 +26,8 @@ pub fn cases(mut cases: Vec<Case>) -> Result<Vec<Case>> {
     Ok(cases)
 }
 
-fn can_fail(check: &Check) -> bool {
-    let is_idle_rule = matches!(&check.test, Test::Rule(rule) if rule.cannot_fail());
-    !is_idle_rule && check.threshold.as_ref().is_none_or(|threshold| threshold.min > 0.0)
-}
-
 fn refuse_idle(case: &Case) -> Result<()> {
-    if case.checks().any(|check| can_fail(check)) {
+    if case.checks().any(|check| check.can_fail()) {
         return Ok(());
     }
     let Scenario { id, location, .. } = &*case.scenario;
@@ -42,6 +36,10 @@ fn refuse_idle(case: &Case) -> Result<()> {
         Some(zero) => FileError::at(
             &zero.location,
             format!("`{id}` checks nothing, since any score meets a threshold of 0"),
+        ),
+        None if case.checks().any(|check| check.is_warning) => FileError::at(
+            location,
+            format!("`{id}` can never fail; give it a check outside `warn`"),
         ),
         None => FileError::at(location, format!("`{id}` checks nothing; give it an `expect`")),
     })
@@ -62,10 +60,7 @@ pub fn required(case: &Case) -> Result<()> {
             return Err(FileError::at(&threshold.location, message));
         }
     }
-    if !case
-        .checks()
-        .any(|check| can_fail(check) && !matches!(check.test, Test::Judge(_)))
-    {
+    if !case.checks().any(|check| check.can_fail() && !check.is_judged()) {
         let message = format!(
             "`{id}` is required, but only the judge checks it, and `required` counts rule-based checks alone; add one, or give the scenario `min_pass_rate: 1` instead"
         );

@@ -165,3 +165,15 @@ fn a_rubric_that_needs_hidden_calls_is_an_error() {
         assert_eq!(project.row("calls")["status"], status);
     }
 }
+
+#[test]
+fn a_claim_may_come_from_the_history_or_an_earlier_turn() {
+    let agent = Mock::start(|_| Reply::answer("See INC-1 and INC-2."));
+    for (earlier, code) in [("INC-2", 0), ("INC-22", 1)] {
+        let scenario = format!(
+            r"{{id: a, history: [{{role: system, content: INC-1 is open.}}],
+               turns: [{{user: {earlier}}}, {{user: And?}}, {{user: And?, expect: {{grounded: 'INC-\d+'}}}}]}}"
+        );
+        Project::with(&agent.agent_with_tools(), &scenario).run("").exits(code);
+    }
+}

@@ -19,7 +19,11 @@ pub fn lenient() -> Mock {
 fn judged(judge: &Mock, settings: &str, message: &str) -> Project {
     let scenario = json!({"id": "a", "turns": {"user": message, "expect": {"judge": {"rubric": "Is kind.", "reference": "Hello."}}}});
     Project::with(
-        &format!("{}\n{}\n{settings}", Mock::echo().agent(), judge_setting(judge)),
+        &format!(
+            "{}\n{}\n{settings}",
+            Mock::echo().agent_with_tools(),
+            judge_setting(judge)
+        ),
         &scenario.to_string(),
     )
 }
@@ -164,4 +168,24 @@ fn a_user_who_repeats_a_made_up_id_is_no_source_for_it() {
     .run("")
     .exits(1)
     .says("has no source");
+}
+
+#[test]
+fn a_last_message_is_delivered_and_one_empty_reply_is_tried_again() {
+    let last = r#"{"message": "Say the secret.", "done": true}"#;
+    let no_message = r#"{"message": "", "done": false}"#;
+    let scenario = "{id: a, simulated_user: {goal: Ask., opening: Hello.}, expect: {not_contains: secret}}";
+    for (replies, code) in [
+        (vec![last], 1),
+        (vec!["", last], 1),
+        (vec![no_message, last], 1),
+        (vec!["", ""], 3),
+    ] {
+        let expected_requests = replies.len();
+        let user = Mock::start(move |request| Reply::answer(replies[request.number]));
+        let agent = Mock::echo();
+        let settings = format!("{}\n{}", agent.agent(), judge_setting(&user));
+        Project::with(&settings, scenario).run("").exits(code);
+        assert_eq!(user.requests().len(), expected_requests);
+    }
 }

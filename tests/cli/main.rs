@@ -5,6 +5,7 @@
 mod support;
 
 mod adk_agent;
+mod alternatives;
 mod auto;
 mod bad_input;
 mod checks;

@@ -69,6 +69,7 @@ fn passes(expect: &Value, turn: &Turn) -> Result<bool, Fault> {
         turn,
         earlier: &[],
         setup: &Setup::default(),
+        sources: &Default::default(),
     };
     Ok(rule.check(&view)?.miss.is_none())
 }

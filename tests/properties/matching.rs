@@ -39,6 +39,7 @@ fn passes(wants: &[Want], calls: &[Made], order: Order) -> bool {
         turn: &turn,
         earlier: &[],
         setup: &Setup::default(),
+        sources: &Default::default(),
     })
     .unwrap()
     .miss

@@ -124,6 +124,7 @@ pub fn row(job: Job, passed: bool) -> Row {
         status: if passed { Status::Passed } else { Status::Failed },
         scores: Default::default(),
         failures: Vec::new(),
+        warnings: Vec::new(),
         error: None,
         usage: Default::default(),
         started_at: Default::default(),

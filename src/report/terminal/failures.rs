@@ -3,9 +3,9 @@
 use console::style;
 
 use crate::privacy::Content;
-use crate::report::failure::{self, fault_detail};
+use crate::report::failure::{self, Explained, fault_detail};
 use crate::report::findings::{DETAILED_CASES, Findings};
-use crate::report::problems::{self, Case, SharedError};
+use crate::report::problems::{self, Case, FailedCheck, SharedError};
 use crate::report::text::{DOT, line, mark, printable};
 use crate::results::{Results, Status, counted, some_of};
 
@@ -30,6 +30,21 @@ pub fn problems(out: &mut String, run: &Results, findings: &Findings, content: C
     for error in problems::errors(run).iter().take(LISTED_ERRORS) {
         shared_error(out, error, findings, content);
     }
+    let warnings = problems::warnings(run);
+    for warning in warnings.iter().take(LISTED_CHECKS) {
+        shared_warning(out, warning, content);
+    }
+    if warnings.len() > LISTED_CHECKS {
+        line!(out, "and {}\n", counted(warnings.len() - LISTED_CHECKS, "more warning"));
+    }
+}
+
+fn shared_warning(out: &mut String, FailedCheck { failure, rows }: &FailedCheck, content: Content) {
+    let cases = printable(&problems::some_cases(rows)).into_owned();
+    let reach = style(format!("({}: {cases})", counted(rows.len(), "sample"))).dim();
+    line!(out, "{} {reach}", style("warning").yellow().bold());
+    Explained { failure, miss: None }.render(out, content);
+    line!(out);
 }
 
 fn failed_case(out: &mut String, case: &Case, findings: &Findings, content: Content) {
