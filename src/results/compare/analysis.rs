@@ -41,30 +41,14 @@ impl<'a> Analysis<'a> {
     /// `share` is the part of the usual false alarms that it may raise: 1, unless there are several candidates.
     pub fn of(baseline: &'a Results, candidate: &Candidate<'a>, share: f64) -> Self {
         let pairing = Pairing::of(baseline, candidate);
-        let taken = candidate.rows.len() + candidate.extra_rows.len() + candidate.under_way;
-        let room = candidate
-            .plan
-            .sample_cap()
-            .map_or(usize::MAX, |most| most.saturating_sub(taken));
+        let cap = candidate.plan.sample_cap().unwrap_or(usize::MAX);
+        let room = cap.saturating_sub(candidate.samples_begun());
         let suspects = Inquiry::new(&pairing.pairs, share, room).suspects();
 
         if candidate.plan.takes_rounds() {
             let rounds = Rounds::of(pairing.compared());
-            let mut standing = Standing::after(&rounds, room, share);
-            if standing != Standing::Worse && is_settled_case_by_case(&pairing, &suspects) {
-                standing = Standing::NothingVaried;
-            }
-            let gave_up = matches!(standing, Standing::NothingLeftToLearn | Standing::OutOfSamples);
-            let errors = candidate
-                .extra_rows
-                .iter()
-                .filter(|row| row.status == Status::Error)
-                .count();
-            if gave_up && errors as f64 / taken as f64 > candidate.plan.gate.max_error_rate {
-                standing = Standing::Errors;
-            }
             return Self {
-                standing,
+                standing: Standing::after(&rounds, &pairing, &suspects, room, share).unless_spoilt(candidate),
                 spread: rounds.spread,
                 next_round: rounds.next,
                 pairing,
@@ -122,7 +106,11 @@ impl<'a> Analysis<'a> {
     }
 
     pub fn open_questions(&self) -> OpenQuestions {
-        let mut suspects: Vec<&Suspect> = self.suspects.iter().filter(|suspect| suspect.reserve > 0).collect();
+        let mut suspects: Vec<&Suspect> = self
+            .suspects
+            .iter()
+            .filter(|suspect| suspect.reserve > 0 || suspect.is_unsettled())
+            .collect();
         suspects.dedup_by_key(|suspect| suspect.id);
         OpenQuestions {
             suspects: suspects.len(),
@@ -150,7 +138,23 @@ pub struct OpenQuestions {
 }
 
 impl Standing {
-    fn after(rounds: &Rounds, room: usize, share: f64) -> Self {
+    /// Rounds that ended undecided are no pass if errors used up their samples.
+    fn unless_spoilt(self, candidate: &Candidate) -> Self {
+        let is_undecided = matches!(self, Self::NothingLeftToLearn | Self::OutOfSamples);
+        let errors = candidate
+            .extra_rows
+            .iter()
+            .filter(|row| row.status == Status::Error)
+            .count();
+        let allowed = candidate.plan.gate.max_error_rate * candidate.samples_begun() as f64;
+        if is_undecided && errors as f64 > allowed {
+            Self::Errors
+        } else {
+            self
+        }
+    }
+
+    fn after(rounds: &Rounds, pairing: &Pairing, suspects: &[Suspect], room: usize, share: f64) -> Self {
         let is_last = rounds.next.is_empty() || rounds.next.len() > room;
         let level = if is_last {
             level::SPREAD
@@ -159,6 +163,8 @@ impl Standing {
         };
         if rounds.spread.is_worse(share * level) {
             Self::Worse
+        } else if is_settled_case_by_case(pairing, suspects) {
+            Self::NothingVaried
         } else if rounds.spread.is_clear() {
             Self::RuledOut
         } else if rounds.next.is_empty() {

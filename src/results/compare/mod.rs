@@ -9,8 +9,10 @@ mod loosened;
 mod pair;
 mod rounds;
 mod spread;
+mod steady;
 mod suspect;
 mod verdict;
+mod witness;
 
 use std::collections::BTreeSet;
 

@@ -16,6 +16,12 @@ pub struct Candidate<'a> {
     pub under_way: usize,
 }
 
+impl Candidate<'_> {
+    pub fn samples_begun(&self) -> usize {
+        self.rows.len() + self.extra_rows.len() + self.under_way
+    }
+}
+
 impl<'a> From<&'a Results> for Candidate<'a> {
     fn from(results: &'a Results) -> Self {
         Self {

@@ -3,22 +3,23 @@
 //! Fisher's exact test decides, at a level that is divided by the number of cases. A baseline with one or two samples a
 //! case can never reach that level. It can still convict a case of an agent that is seen never to vary.
 
-use jiff::Timestamp;
+use std::cell::{Cell, OnceCell};
 
 use super::aspect::Aspect;
 use super::level;
 use super::pair::Pair;
+use super::steady::{Steady, enough_failures};
+use super::witness::{Testimony, Witnesses};
+use crate::results::Status;
 use crate::results::stats::{Counts, Passes};
-use crate::results::{Row, Status};
 
 /// A case is sampled again only if it used to pass this often.
 const GOOD_RATE: f64 = 0.7;
-/// The most samples to spend on proving that a case never passes, and that it seldom does.
-const MOST_TO_PROVE_A_BREAK: u32 = 100;
+/// The most samples to spend on proving that a case seldom passes.
 const MOST_TO_PROVE_A_COLLAPSE: u32 = 40;
 /// When nothing can be proved, a case still has this many chances to clear itself.
 const CHANCES_TO_CLEAR: u32 = 30;
-const ERRORS_BEFORE_GIVING_UP: usize = 3;
+pub const ERRORS_BEFORE_GIVING_UP: usize = 3;
 
 pub struct Suspect<'a> {
     pub id: &'a str,
@@ -60,32 +61,9 @@ pub struct Inquiry<'p, 'a> {
     room: usize,
     grades: Option<Steady<'p, 'a>>,
     answers: Option<Steady<'p, 'a>>,
-}
-
-/// An agent that has never varied within a run.
-struct Steady<'p, 'a> {
-    /// The cases that went wrong in either run. If luck were at work, these are the ones that would vary.
-    flawed: Vec<&'p Pair<'a>>,
-    /// The fewest samples that the candidate has of any of them.
-    samples: usize,
-}
-
-impl<'p, 'a> Steady<'p, 'a> {
-    fn of(pairs: &'p [Pair<'a>], kind: Aspect) -> Option<Self> {
-        let mut flawed = Vec::new();
-        for pair in pairs {
-            let before = pair.baseline.array_windows().all(|[a, b]| kind.is_alike_in(a, b));
-            let after = pair.candidate.array_windows().all(|[a, b]| kind.is_alike_in(a, b));
-            if !before || !after {
-                return None;
-            }
-            if kind.is_flawed_in(&pair.baseline[0]) || kind.is_flawed_in(pair.candidate[0]) {
-                flawed.push(pair);
-            }
-        }
-        let samples = flawed.iter().map(|pair| pair.candidate.len()).min()?;
-        Some(Self { flawed, samples })
-    }
+    /// One suspect's requests to show that the agent is steady serve them all.
+    has_asked_for_steadiness: Cell<bool>,
+    witnesses: OnceCell<Witnesses<'p, 'a>>,
 }
 
 impl<'p, 'a> Inquiry<'p, 'a> {
@@ -96,6 +74,8 @@ impl<'p, 'a> Inquiry<'p, 'a> {
             room,
             grades: Steady::of(pairs, Aspect::Passes),
             answers: Steady::of(pairs, Aspect::IsAnswered),
+            has_asked_for_steadiness: Cell::new(false),
+            witnesses: OnceCell::new(),
         }
     }
 
@@ -150,8 +130,13 @@ impl<'p, 'a> Inquiry<'p, 'a> {
                 suspect.sample_up_to(samples_to_prove(counts, level, MOST_TO_PROVE_A_COLLAPSE)?, pair);
             }
         }
-        if aspect == Aspect::IsAnswered {
-            self.rule_out_an_outage(&mut suspect, pair);
+        if aspect == Aspect::IsAnswered
+            && suspect.finding == Finding::Broken
+            && let Testimony::MayBeAnOutage(request) =
+                self.witnesses.get_or_init(|| Witnesses::of(self.pairs)).about(pair)
+        {
+            suspect.finding = Finding::Open;
+            suspect.requests = request.into_iter().collect();
         }
         let unclear = pair
             .extra_rows()
@@ -167,7 +152,8 @@ impl<'p, 'a> Inquiry<'p, 'a> {
     /// For a case that has not passed once.
     fn pursue_break(&self, suspect: &mut Suspect<'a>, pair: &Pair<'a>, level: f64) {
         let Counts { baseline, candidate } = suspect.counts;
-        let proof = samples_to_prove(suspect.counts, level, MOST_TO_PROVE_A_BREAK);
+        let affordable = (self.pairs.len() / 4).clamp(100, 250) as u32;
+        let proof = samples_to_prove(suspect.counts, level, affordable);
         suspect.finding = match proof {
             None if candidate.samples >= CHANCES_TO_CLEAR => Finding::ThinBaseline,
             _ => Finding::Open,
@@ -177,68 +163,23 @@ impl<'p, 'a> Inquiry<'p, 'a> {
         let is_about_errors = suspect.aspect == Aspect::IsAnswered;
         let steady = if is_about_errors { &self.answers } else { &self.grades };
         let Some(steady) = steady else { return };
-        let enough = samples_to_show_steadiness(baseline.samples, self.share * level::STEADY_AGENT);
-        if steady.samples >= enough {
+        let enough = enough_failures(baseline.samples, self.share * level::STEADY_AGENT);
+        let lacking = steady.samples_lacking(enough);
+        if lacking == 0 && is_about_errors {
             // An error can take as long as the time limit, so no more of them are asked for than are needed.
-            suspect.finding = if is_about_errors {
-                Finding::Broken
-            } else {
-                Finding::BrokenIfSteady
-            };
-        } else if candidate.samples as usize >= enough
-            && (is_about_errors || proof.is_none() || suspect.reserve > self.room)
-        {
-            suspect.finding = Finding::Open;
-            suspect.requests = steady
-                .flawed
-                .iter()
-                .filter_map(|pair| Request::toward(enough, pair))
-                .collect();
-        }
-    }
-
-    /// Errors come in bursts. They are the case's own only if other cases were answered among them, and after them.
-    fn rule_out_an_outage(&self, suspect: &mut Suspect<'a>, pair: &Pair<'a>) {
-        if suspect.finding != Finding::Broken {
-            return;
-        }
-        let errors = || {
-            pair.candidate
-                .iter()
-                .filter(|row| row.error.is_some())
-                .map(|row| row.started_at)
-        };
-        let first = errors().min().unwrap_or(Timestamp::MAX);
-        let last = errors().max().unwrap_or(Timestamp::MAX);
-        let answers = || {
-            let rows = self.pairs.iter().flat_map(|other| other.candidate.iter().copied());
-            rows.filter(|row: &&Row| row.error.is_none() && row.id != pair.id)
-        };
-        if answers().any(|row| (first..last).contains(&row.started_at)) && answers().any(|row| row.started_at >= last) {
-            return;
-        }
-
-        suspect.finding = Finding::Open;
-        suspect.requests.clear();
-        let is_answered = |other: &&Pair| other.regular_rows().iter().all(|row| row.error.is_none());
-        let Some(witness) = self.pairs.iter().find(is_answered) else {
-            return;
-        };
-        let errors = witness.candidate.iter().filter(|row| row.error.is_some()).count();
-        if errors >= ERRORS_BEFORE_GIVING_UP || witness.under_way + pair.under_way > 0 {
-            return;
-        }
-        // Once the witness has answered after the last error, one more error puts that answer among them.
-        let next = if answers().any(|row| row.started_at >= last) {
-            pair
-        } else {
-            witness
-        };
-        if pair.extra_rows().len() < MOST_TO_PROVE_A_BREAK as usize {
-            suspect.requests.push(Request {
-                case: next.id,
-                samples: 1,
-            });
+            suspect.finding = Finding::Broken;
+        } else if lacking == 0 {
+            suspect.finding = Finding::BrokenIfSteady;
+            suspect.sample_up_to(proof.unwrap_or(u32::MAX).min(CHANCES_TO_CLEAR), pair);
+        } else if candidate.samples as usize >= enough {
+            let proof_costs_more = proof.is_none() || suspect.reserve > lacking.min(self.room);
+            if is_about_errors || proof_costs_more {
+                suspect.finding = Finding::Open;
+                suspect.requests.clear();
+                if !self.has_asked_for_steadiness.replace(true) {
+                    suspect.requests = steady.requests(enough);
+                }
+            }
         }
     }
 }
@@ -246,8 +187,8 @@ impl<'p, 'a> Inquiry<'p, 'a> {
 impl<'a> Suspect<'a> {
     fn sample_up_to(&mut self, samples: u32, pair: &Pair<'a>) {
         self.reserve = samples.saturating_sub(self.counts.candidate.samples) as usize;
-        self.requests
-            .extend(Request::toward(pair.candidate.len() + self.reserve, pair));
+        let request = Request::toward(pair.candidate.len() + self.reserve, pair);
+        self.requests = request.into_iter().collect();
     }
 
     pub fn is_broken(&self) -> bool {
@@ -261,7 +202,7 @@ impl<'a> Suspect<'a> {
 
 impl<'a> Request<'a> {
     /// A step toward `total` samples. Most cases clear themselves at once, so the steps start small and then grow.
-    fn toward(total: usize, pair: &Pair<'a>) -> Option<Self> {
+    pub fn toward(total: usize, pair: &Pair<'a>) -> Option<Self> {
         let taken = pair.candidate.len();
         if pair.under_way > 0 || taken >= total {
             return None;
@@ -286,18 +227,4 @@ fn samples_to_prove(counts: Counts, level: f64, most: u32) -> Option<u32> {
         return None;
     }
     (counts.candidate.samples..=most).find(proves)
-}
-
-/// How many failures in a row make `passes` in a row before them too unlikely, whatever the case's chance.
-///
-/// The number of cases does not enter. Many cases that could do this by luck would also be seen to vary.
-fn samples_to_show_steadiness(passes: u32, level: f64) -> usize {
-    const FEWEST: usize = 3;
-    let passes = f64::from(passes);
-    let is_enough = |failures: &usize| {
-        let failures = *failures as f64;
-        let likeliest = passes / (passes + failures);
-        likeliest.powf(passes) * (1.0 - likeliest).powf(failures) <= level
-    };
-    (FEWEST..10_000).find(is_enough).unwrap_or(usize::MAX)
 }
