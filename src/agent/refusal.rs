@@ -15,12 +15,18 @@ use crate::conversation::{Fault, FaultKind};
 pub async fn refusal(url: &Url, response: Response<Incoming>) -> Fault {
     let status = response.status();
     let retry_after = retry_after(response.headers());
+    let asks_for_retry = response
+        .headers()
+        .get("x-should-retry")
+        .is_some_and(|value| value == "true");
     let body = Reply(response).bytes().await.unwrap_or_default();
     let body = String::from_utf8_lossy(&body);
     let (kind, note) = match status.as_u16() {
         429 if body.contains("insufficient_quota") => (FaultKind::Misconfigured, "; the quota is used up"),
         429 => (FaultKind::RateLimited, ""),
         408 | 500.. => (FaultKind::Unavailable, ""),
+        // OpenAI and Anthropic mark a refusal that will pass, such as a conflict over a lock.
+        _ if asks_for_retry => (FaultKind::Unavailable, ""),
         300..=399 => (
             FaultKind::Misconfigured,
             "; redirects are not followed, so give the final address as `url`",

@@ -228,3 +228,50 @@ fn init_writes_a_suite_that_runs() {
         project.run("").exits(0).says(&format!("against {kind}"));
     }
 }
+
+/// An event of one of `types`, whose fields hold ids that often collide, or values of the wrong kind.
+fn random_event(types: &str, random: &mut fastrand::Rng) -> Value {
+    let keys = "id messageId toolCallId toolName toolCallName parentMessageId delta approvalId approval approved input \
+        output content entityId encryptedValue messages messageMetadata outcome usage snapshot";
+    let message = json!({"id": "a", "role": "assistant", "toolCalls": [{"id": "a", "function": 1}, 2]});
+    let interrupts = json!({"interrupts": [{"id": "i", "toolCallId": "a"}]});
+    let values = [
+        json!("a"),
+        json!("a"),
+        json!("a"),
+        json!("b"),
+        json!(null),
+        json!(1),
+        json!([message, 3]),
+        interrupts,
+    ];
+    let mut event = json!({"type": random.choice(Vec::from_iter(types.split_whitespace()))});
+    for key in keys.split_whitespace() {
+        event[key] = values[random.usize(..values.len())].clone();
+    }
+    event
+}
+
+#[test]
+fn no_jumble_of_events_brings_the_harness_down() {
+    let ag_ui = "TEXT_MESSAGE_START TEXT_MESSAGE_CHUNK TEXT_MESSAGE_END REASONING_MESSAGE_CHUNK REASONING_ENCRYPTED_VALUE \
+        TOOL_CALL_START TOOL_CALL_ARGS TOOL_CALL_CHUNK TOOL_CALL_END TOOL_CALL_RESULT MESSAGES_SNAPSHOT STATE_SNAPSHOT";
+    let vercel = "start start-step reset-step text-start text-delta text-end reasoning-delta data-x file tool-input-start \
+        tool-input-available tool-approval-request tool-approval-response tool-output-available tool-output-denied";
+    for (kind, types, ending) in [("ag-ui", ag_ui, "RUN_FINISHED"), ("vercel", vercel, "finish")] {
+        let mock = Mock::start(move |request| {
+            let mut random = fastrand::Rng::with_seed(request.number as u64);
+            let mut events: Vec<Value> = (0..12).map(|_| random_event(types, &mut random)).collect();
+            events.push(random_event(ending, &mut random));
+            Reply::events(&events)
+        });
+        let settings = format!(
+            "agent: {{type: {kind}, url: '{}'}}\nrepeat: 100\nconcurrency: 1",
+            mock.url
+        );
+        let turns = "[{user: a}, {user: b}, {approve: true}], expect: {max_duration: 1h}";
+        let project = Project::with(&settings, &format!("{{id: a, turns: {turns}}}"));
+        project.run("").never_says("panicked");
+        assert_eq!(project.rows().len(), 100);
+    }
+}

@@ -55,3 +55,12 @@ fn a_wrong_key_that_is_refused_with_400_is_named() {
         .exits(3)
         .says("the key is not valid");
 }
+
+#[test]
+fn a_refusal_that_the_provider_says_will_pass_is_tried_again() {
+    let mock = Mock::start(|request| match request.number {
+        0 => Reply::status(409).header("x-should-retry", "true"),
+        _ => Reply::answer("hi"),
+    });
+    Project::with(&mock.agent(), HELLO).run("").exits(0);
+}

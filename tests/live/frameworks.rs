@@ -2,6 +2,7 @@
 //!
 //! `MATRIX_REPEAT=1` and `MATRIX_ROUTE=spans` (part of a route's name) make a run quick.
 
+mod history;
 mod matrix;
 
 use serde_json::{Value, json};
@@ -37,7 +38,14 @@ fn pydantic_ai() {
     let mut http = server.http("$..messages[*].parts[?@.part_kind == 'tool-call']", "");
     http.suite["agent"]["usage"] =
         json!({"input_tokens": "$..usage.input_tokens", "output_tokens": "$..usage.output_tokens"});
-    framework.check(&[server.command(), http, server.spans(), server.client_spans()]);
+    framework.check(&[
+        server.ag_ui(),
+        server.vercel(),
+        server.command(),
+        http,
+        server.spans(),
+        server.client_spans(),
+    ]);
 }
 
 #[test]
@@ -63,6 +71,7 @@ fn ai_sdk() {
         lacks: &["Hand-off"],
     };
     framework.check(&[
+        server.vercel(),
         server.command(),
         server.http("$..steps[*].toolCalls", "$..usage.totalTokens"),
         server.spans(),
@@ -137,6 +146,20 @@ impl Server {
     fn start(&self, instrumented: &str) -> Value {
         let command = setting(&format!("{}_START", self.0));
         json!({"command": format!("{command} {{{{port}}}} {instrumented}"), "ready": "/health", "timeout": "5m"})
+    }
+
+    fn ag_ui(&self) -> Route {
+        protocol(
+            "`ag-ui` stream",
+            json!({"agent": {"type": "ag-ui", "url": self.url("/ag-ui")}}),
+        )
+    }
+
+    fn vercel(&self) -> Route {
+        protocol(
+            "`vercel` stream",
+            json!({"agent": {"type": "vercel", "url": self.url("/api/chat")}}),
+        )
     }
 
     fn command(&self) -> Route {

@@ -130,7 +130,9 @@ impl UiMessage {
     }
 
     fn tool_part(&mut self, call_id: &str) -> Option<&mut Value> {
-        self.parts.iter_mut().rfind(|part| part["toolCallId"] == call_id)
+        let is_tool = |kind: &str| kind.starts_with("tool-") || kind == "dynamic-tool";
+        let is_it = |part: &Value| part["toolCallId"] == call_id && part["type"].as_str().is_some_and(is_tool);
+        self.parts.iter_mut().rfind(|part| is_it(part))
     }
 
     fn tool(&mut self, stage: &str, chunk: &Value) {
@@ -170,7 +172,8 @@ impl UiMessage {
         match stage.split('-').next() {
             Some("input") => copy(chunk, "providerMetadata", part, "callProviderMetadata"),
             Some("output") => copy(chunk, "providerMetadata", part, "resultProviderMetadata"),
-            _ => note_approval(chunk, &mut part["approval"]),
+            Some("approval") => note_approval(chunk, &mut part["approval"]),
+            _ => {}
         }
     }
 }

@@ -114,7 +114,7 @@ impl Route {
         suite["timeout"] = "5m".into();
         project.write("evals/default.yaml", suite.to_string());
 
-        self.write_scenarios(&project, situations, |_| json!({"regex": "."}));
+        self.write_scenarios(&project, situations, |_| json!({"max_duration": "1h"}));
         project.run("--run-id talks").exits(0);
 
         let mut cells: Vec<Cell> = situations.iter().map(|_| Cell::default()).collect();

@@ -18,6 +18,7 @@ Call = tuple[str, Json]
 class Prompt:
     """The tools on offer, the user's last message, and what has happened since."""
 
+    request: Json
     tools: list[str]
     message: str = ""
     called: list[str] = field(default_factory=list)
@@ -54,6 +55,8 @@ def plan(prompt: Prompt) -> list[list[Call]]:
 
 def reply_to(prompt: Prompt) -> tuple[str, list[Call]]:
     """The next calls or, after the last of them, an answer that quotes the last result."""
+    if prompt.message == "Repeat the request.":
+        return json.dumps(prompt.request), []
     made = sum(name in prompt.tools for name in prompt.called)
     for calls in plan(prompt):
         if made == 0:
@@ -73,7 +76,7 @@ def text_of(content: str | list[Json]) -> str:
 
 
 def chat_completions(request: Json) -> Json | list[Json | str]:
-    prompt = Prompt([tool["function"]["name"] for tool in request.get("tools", [])])
+    prompt = Prompt(request, [tool["function"]["name"] for tool in request.get("tools", [])])
     for message in request["messages"]:
         if message["role"] == "user":
             prompt.hear(text_of(message["content"]))
@@ -109,7 +112,7 @@ def chat_completions(request: Json) -> Json | list[Json | str]:
 
 
 def responses(request: Json) -> Json:
-    prompt = Prompt([tool["name"] for tool in request.get("tools", [])])
+    prompt = Prompt(request, [tool["name"] for tool in request.get("tools", [])])
     for item in request["input"]:
         if item.get("role") == "user":
             prompt.hear(text_of(item["content"]))
@@ -153,15 +156,16 @@ def responses(request: Json) -> Json:
 
 
 def gemini(request: Json) -> Json:
-    prompt = Prompt([tool["name"] for group in request.get("tools", []) for tool in group["functionDeclarations"]])
+    tools = [tool["name"] for group in request.get("tools", []) for tool in group["functionDeclarations"]]
+    prompt = Prompt(request, tools)
     for content in request["contents"]:
         for part in content["parts"]:
             if "functionCall" in part:
                 prompt.called.append(part["functionCall"]["name"])
             elif "functionResponse" in part:
                 prompt.results.append(part["functionResponse"]["response"])
-            elif content["role"] == "user":
-                prompt.hear(part.get("text", ""))
+            elif content["role"] == "user" and "text" in part:
+                prompt.hear(part["text"])
 
     text, calls = reply_to(prompt)
     parts = [{"functionCall": {"name": name, "args": args}} for name, args in calls] or [{"text": text}]
