@@ -9,6 +9,7 @@ use crate::conversation::{CallStatus, Event, Known, Speech, ToolCall, Turn, Usag
 
 const UNCLEAR_OUTCOME: &str =
     "the stream does not show whether a call that had waited for approval ran, so set `traces` to see it";
+const STRAY_RESULT: &str = "the stream has the result of a call that it does not show, so set `traces` to see it";
 
 pub struct Scribe<'a> {
     pub turn: &'a mut Turn,
@@ -24,6 +25,8 @@ pub struct Scribe<'a> {
     argument_texts: HashMap<String, String>,
     /// That of the calls which the model is asking for now.
     batch: Option<u32>,
+    /// A result came for a call that the stream has not shown.
+    has_stray_result: bool,
 }
 
 impl<'a> Scribe<'a> {
@@ -36,6 +39,7 @@ impl<'a> Scribe<'a> {
             calls: HashMap::new(),
             argument_texts: HashMap::new(),
             batch: None,
+            has_stray_result: false,
         }
     }
 
@@ -123,10 +127,12 @@ impl<'a> Scribe<'a> {
 
     /// A result shows that its call ran.
     pub fn set_result(&mut self, id: &str, result: Value) {
-        if let Some(call) = self.call(id) {
-            call.status = CallStatus::Made;
-            call.result = Some(result);
-        }
+        let Some(call) = self.call(id) else {
+            self.has_stray_result = true;
+            return;
+        };
+        call.status = CallStatus::Made;
+        call.result = Some(result);
     }
 
     /// Counts tokens under the names that both AG-UI and the AI SDK give them.
@@ -182,6 +188,9 @@ impl<'a> Scribe<'a> {
         let is_unclear = |event: &Event| matches!(event, Event::Resumed(call) if call.status == CallStatus::Proposed);
         if self.turn.events[self.first_event..].iter().any(is_unclear) {
             return Known::answer_only(UNCLEAR_OUTCOME);
+        }
+        if self.has_stray_result {
+            return Known::answer_only(STRAY_RESULT);
         }
         agent_tools.known_of(self.turn)
     }

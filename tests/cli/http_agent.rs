@@ -150,3 +150,20 @@ fn a_finish_reason_shows_that_the_answer_was_cut() {
     .exits(3)
     .says("cut short (length)");
 }
+
+#[test]
+fn adks_placeholder_does_not_show_that_a_call_ran() {
+    let placeholder = json!({"error": "This tool call requires confirmation, please approve or reject."});
+    let events = json!([
+        {"parts": [{"functionCall": {"id": "1", "name": "refund", "args": {}}}]},
+        {"parts": [{"functionResponse": {"id": "1", "name": "refund", "response": placeholder}}]},
+    ]);
+    let settings = "tool_calls: '$.events[*].parts[*].functionCall'";
+    run(
+        json!([{"answer": "May I?", "events": events}]),
+        settings,
+        "{user: hi, expect: {confirmation: refund}}",
+    )
+    .exits(3)
+    .says("whether it ran or waits");
+}

@@ -146,6 +146,16 @@ fn an_ending_that_is_no_success_names_its_reason() {
 }
 
 #[test]
+fn a_result_without_its_call_shows_that_calls_are_hidden() {
+    for kind in TYPES {
+        let mock = serving(&[recorded(kind, "approval-granted")]);
+        run(kind, &mock, "{user: hi, expect: {forbidden_tools: refund_order}}")
+            .exits(3)
+            .says("does not show");
+    }
+}
+
+#[test]
 fn ag_ui_carries_state_usage_subagents_and_chunks() {
     let mock = serving(&[stream(json!([
         {"type": "STATE_DELTA", "delta": [{"op": "add", "path": "/cart/-", "value": "lamp"}]},

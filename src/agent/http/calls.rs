@@ -99,6 +99,7 @@ pub fn results_by_id(reply: &Value) -> HashMap<&str, Answer<'_>> {
             response => (response.get("id"), response.get("response")),
         };
         if let (Some(Value::String(id)), Some(result)) = (id, result)
+            && !is_placeholder(result)
             && results.entry(id.as_str()).or_insert(Answer { holder, result }).result != result
         {
             shared_ids.push(id.as_str());
@@ -108,6 +109,12 @@ pub fn results_by_id(reply: &Value) -> HashMap<&str, Answer<'_>> {
         results.remove(id);
     }
     results
+}
+
+/// ADK gives a call that waits for approval a result that says so.
+fn is_placeholder(result: &Value) -> bool {
+    let error = result["error"].as_str();
+    error.is_some_and(|error| error.contains("requires confirmation"))
 }
 
 /// Whether anything in the reply has the shape of a call, or is a list that is named like one of calls.
