@@ -18,7 +18,11 @@ pub mod privacy;
 
 pub mod trace;
 
+pub mod tape;
+
 pub mod agent;
+
+pub mod proxy;
 
 pub mod score;
 

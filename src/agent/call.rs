@@ -3,12 +3,14 @@
 use std::cell::{Cell, OnceCell};
 use std::pin::pin;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use crate::conversation::{Fault, FaultKind, TraceParent};
+use crate::tape::Track;
 
 /// Spaces requests evenly, to keep under a suite's requests per second.
 #[derive(Debug)]
@@ -34,6 +36,8 @@ pub struct Call {
     /// Moves later by the length of every wait, so that waiting counts toward neither time nor deadline.
     began: Cell<Instant>,
     session_id: OnceCell<String>,
+    /// Where the requests that the harness itself sends to a model are recorded, and may be answered from.
+    pub track: OnceCell<Arc<Track>>,
 }
 
 impl Call {
@@ -43,6 +47,7 @@ impl Call {
             pacer,
             began: Instant::now().into(),
             session_id: OnceCell::new(),
+            track: OnceCell::new(),
         }
     }
 

@@ -82,15 +82,14 @@ impl Endpoint {
     }
 
     pub async fn get(&self, call: &Call) -> Result<Reply, Fault> {
-        self.send(Method::GET, Vec::new(), call).await
+        self.send(Method::GET, Bytes::new(), call).await
     }
 
     pub async fn post(&self, body: &impl Serialize, call: &Call) -> Result<Reply, Fault> {
-        let body = serde_json::to_vec(body).map_err(|error| Fault::new(FaultKind::Rejected, error.to_string()))?;
-        self.send(Method::POST, body, call).await
+        self.send(Method::POST, json_body(body)?, call).await
     }
 
-    async fn send(&self, method: Method, body: Vec<u8>, call: &Call) -> Result<Reply, Fault> {
+    pub(super) async fn send(&self, method: Method, body: Bytes, call: &Call) -> Result<Reply, Fault> {
         let request = self.request(method, body, call)?;
         call.pace().await;
         let response = self.client.request(request).await.map_err(|error| {
@@ -106,7 +105,7 @@ impl Endpoint {
         Ok(Reply(response))
     }
 
-    fn request(&self, method: Method, body: Vec<u8>, call: &Call) -> Result<Request<Full<Bytes>>, Fault> {
+    fn request(&self, method: Method, body: Bytes, call: &Call) -> Result<Request<Full<Bytes>>, Fault> {
         let Some(uri) = self.uri.get_or_init(|| self.url.as_str().parse().ok()) else {
             return Err(Fault::new(FaultKind::Misconfigured, "the URL is not valid"));
         };
@@ -121,4 +120,9 @@ impl Endpoint {
         }
         Ok(request)
     }
+}
+
+pub(super) fn json_body(body: &impl Serialize) -> Result<Bytes, Fault> {
+    let json = serde_json::to_vec(body).map_err(|error| Fault::new(FaultKind::Rejected, error.to_string()))?;
+    Ok(json.into())
 }

@@ -1,6 +1,8 @@
 //! A model that works for the harness: the judge, or the simulated user.
 
 use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -20,6 +22,7 @@ use crate::conversation::{AnswerEnd, Fault, FaultKind};
 use crate::digest::{self, Digest};
 use crate::matcher::without_code_fence;
 use crate::setting::Text;
+use crate::tape::Track;
 
 /// A model that fails this many requests in a row is taken to be down.
 const OUTAGE_LENGTH: u32 = 5;
@@ -63,14 +66,16 @@ impl ModelSettings {
     }
 }
 
+#[derive(Clone)]
 pub struct Model {
     /// Who the model plays, for messages.
     role: &'static str,
-    client: Client,
+    client: Rc<Client>,
     pub digest: Digest,
     timeout: Duration,
-    slots: Semaphore,
-    health: RefCell<Health>,
+    slots: Rc<Semaphore>,
+    health: Rc<RefCell<Health>>,
+    track: Option<Arc<Track>>,
 }
 
 /// How the latest requests went.
@@ -106,12 +111,21 @@ impl Model {
     pub fn new(role: &'static str, settings: &ModelSettings, timeout: Duration, concurrency: usize) -> Result<Self> {
         Ok(Self {
             role,
-            client: settings.client()?,
+            client: settings.client()?.into(),
             digest: settings.digest(),
             timeout,
-            slots: Semaphore::new(concurrency),
-            health: RefCell::default(),
+            slots: Semaphore::new(concurrency).into(),
+            health: Rc::default(),
+            track: None,
         })
+    }
+
+    /// The same model, with its requests on one sample's `track`.
+    pub fn on(&self, track: Arc<Track>) -> Self {
+        Self {
+            track: Some(track),
+            ..self.clone()
+        }
     }
 
     /// Asks for a JSON object with `fields`, each a name and a JSON type. Anything else, however close, is a fault.
@@ -141,16 +155,27 @@ impl Model {
         let _slot = self.slots.acquire().await;
         let mut history = vec![Item::text("system", instructions), Item::text("user", prompt)];
         let call = Call::new(None);
+        if let Some(track) = &self.track {
+            call.track.get_or_init(|| track.clone());
+        }
         let request = self.client.complete(&mut history, Some(schema), &call);
         let reply = call.within(self.timeout, request).await?;
         if let Some(fault) = reply.error {
             return Err(fault);
         }
-        if let AnswerEnd::Cut(reason) = &reply.end {
-            return Err(Fault::cut_short(reason).with_detail(reply.text));
+        let answer = match &reply.end {
+            AnswerEnd::Cut(reason) => Err(Fault::cut_short(reason).with_detail(reply.text)),
+            _ => parse(
+                without_code_fence(&reply.text).as_bytes(),
+                "the JSON object that was asked for",
+            ),
+        };
+        if answer.is_err()
+            && let Some(track) = &self.track
+        {
+            track.spoil_latest();
         }
-        let json = without_code_fence(&reply.text);
-        parse(json.as_bytes(), "the JSON object that was asked for")
+        answer
     }
 
     /// The cause, once the model has stayed away or refused for several requests in a row.

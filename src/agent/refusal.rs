@@ -3,6 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use http::header::RETRY_AFTER;
+use http::response::Parts;
 use http::{HeaderMap, Response};
 use hyper::body::Incoming;
 use url::Url;
@@ -13,14 +14,17 @@ use crate::conversation::{Fault, FaultKind};
 
 /// The fault for a reply from `url` whose status is not 2xx.
 pub async fn refusal(url: &Url, response: Response<Incoming>) -> Fault {
-    let status = response.status();
-    let retry_after = retry_after(response.headers());
-    let asks_for_retry = response
-        .headers()
-        .get("x-should-retry")
-        .is_some_and(|value| value == "true");
-    let body = Reply(response).bytes().await.unwrap_or_default();
-    let body = String::from_utf8_lossy(&body);
+    let (head, body) = response.into_parts();
+    let body = Reply(Response::new(body)).bytes().await.unwrap_or_default();
+    refused(url, &head, &body)
+}
+
+/// The same, for a reply that has been read.
+pub fn refused(url: &Url, head: &Parts, body: &[u8]) -> Fault {
+    let status = head.status;
+    let retry_after = retry_after(&head.headers);
+    let body = String::from_utf8_lossy(body);
+    let asks_for_retry = head.headers.get("x-should-retry").is_some_and(|value| value == "true");
     let (kind, note) = match status.as_u16() {
         429 if body.contains("insufficient_quota") => (FaultKind::Misconfigured, "; the quota is used up"),
         429 => (FaultKind::RateLimited, ""),

@@ -28,7 +28,7 @@ pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     innermost(error).to_string()
 }
 
-pub(super) fn broken(error: &(dyn Error + 'static)) -> Fault {
+pub fn broken(error: &(dyn Error + 'static)) -> Fault {
     match innermost(error) {
         cause if cause.is::<LengthLimitError>() => too_long(),
         cause if cause.is::<std::str::Utf8Error>() => Fault::unreadable("the reply is not UTF-8 text"),

@@ -142,6 +142,7 @@ impl<'a> Scribe<'a> {
             output_tokens: tokens["outputTokens"].as_u64(),
             total_tokens: tokens["totalTokens"].as_u64(),
             model_calls: None,
+            cached_input_tokens: None,
         };
         self.turn.usage.count(usage.with_total());
     }

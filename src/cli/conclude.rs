@@ -54,6 +54,8 @@ pub struct Reporters {
     content: Content,
     exporter: export::AfterRun,
     reports: report::AfterRun,
+    pub tape_folder: Option<PathBuf>,
+    saved_tapes: usize,
 }
 
 /// What the closing output needs beside the results.
@@ -72,12 +74,14 @@ impl Reporters {
             content: Content::for_run_output()?,
             exporter: export::AfterRun::from_env()?,
             reports: report::AfterRun::new(outputs.junit.clone())?,
+            tape_folder: None,
+            saved_tapes: 0,
         })
     }
 
-    pub fn conclude(self, mut destination: Destination, ended: Ended, context: &Context) -> Exit {
+    pub fn conclude(mut self, mut destination: Destination, ended: Ended, context: &Context) -> Exit {
         let stop = ended.stop.clone();
-        let (run, error) = destination.save(ended, context.baseline, |run| self.reports.write(run));
+        let (run, error) = destination.save(ended, context.baseline, |run| self.write_files(run));
         if let Some(error) = error {
             fail(&error);
         }
@@ -95,8 +99,16 @@ impl Reporters {
         exit
     }
 
+    fn write_files(&mut self, run: &Results) -> Result<()> {
+        if let Some(folder) = &self.tape_folder {
+            self.saved_tapes = store::save_tapes(run, folder)?;
+        }
+        self.reports.write(run)
+    }
+
     fn summary(&self, run: &Results, stop: &Stop, output: &Path, context: &Context) -> String {
         let mut out = String::from("\n");
+        terminal::misses(&mut out, run, context.findings, self.content);
         terminal::problems(&mut out, run, context.findings, self.content);
         if let Stop::Outage(fault) = stop
             && !context.findings.faults.contains_key(&fault.message)
@@ -127,6 +139,10 @@ impl Reporters {
                 "Text",
                 "withheld, since CI is set; EVAL_CAPTURE_CONTENT=true shows it",
             );
+        }
+        if let Some(folder) = &self.tape_folder {
+            let saved = format!("{} saved in {}", self.saved_tapes, folder.display());
+            fact(&mut out, "Tapes", &printable(&saved));
         }
         fact(&mut out, "Results", &printable(&output.to_string_lossy()));
         next_steps(&mut out, run, output, context);

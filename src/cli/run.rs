@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
@@ -8,8 +8,8 @@ use crate::report::progress::Progress;
 use crate::results::{Execution, RunId, Shard};
 use crate::run::{self, Options, Spec};
 use crate::setting::{Rate, is_name};
-use crate::store;
-use crate::suite::{Concurrency, MaxSamples, Repeat};
+use crate::store::{self, Shelf};
+use crate::suite::{Concurrency, MaxSamples, ModelTraffic, Repeat, Suite};
 
 /// Run a suite and apply its gate (the default command)
 #[derive(clap::Args)]
@@ -63,6 +63,15 @@ pub struct Args {
     /// Run part I of N, for `merge` to put together
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
+    /// Answer model requests that have not changed from this run's tapes, or from a folder of them
+    #[arg(long, value_name = "RUN|FOLDER")]
+    replay: Option<String>,
+    /// With --replay: need no key and call no model. A request that has changed is an error
+    #[arg(long, requires = "replay")]
+    offline: bool,
+    /// Copy the run's tapes into this folder. They hold conversation text
+    #[arg(long, value_name = "FOLDER")]
+    save_tapes: Option<PathBuf>,
 }
 
 fn parse_label(text: &str) -> Result<(String, String), &'static str> {
@@ -81,9 +90,10 @@ pub fn run(args: Args) -> Result<Exit> {
     };
     let execution = Execution::new(name);
     let run_id = execution.run_id.clone();
-    // Either of these may be the very file that this run is about to replace.
+    // Any of these may be the very file that this run is about to replace.
     let baseline = args.baseline.as_deref().map(store::open_finished).transpose();
     let options = args.options();
+    let shelf = args.replay.as_deref().map(Shelf::open).transpose();
     let mut destination = args.outputs.take(execution, args.shard)?;
 
     let is_own_baseline = args.baseline.as_deref() == Some(&run_id)
@@ -94,9 +104,14 @@ pub fn run(args: Args) -> Result<Exit> {
     );
     let options = destination.count_if_failed(options)?;
     let baseline = destination.count_if_failed(baseline)?;
-    let spec = destination.count_if_failed(Spec::load(options, baseline))?;
+    let shelf = destination.count_if_failed(shelf)?;
+    let spec = destination.count_if_failed(Spec::load(options, baseline, shelf))?;
     store::ensure_not_narrower(&run_id, &spec.plan, |id| spec.suite.case(id).is_some())?;
-    let reporters = destination.count_if_failed(Reporters::from_env(&args.outputs))?;
+    let mut reporters = destination.count_if_failed(Reporters::from_env(&args.outputs))?;
+    if let Some(folder) = &args.save_tapes {
+        destination.count_if_failed(prepare_for_tapes(&spec.suite, folder))?;
+        reporters.tape_folder = Some(folder.clone());
+    }
 
     let mut progress = Progress::default();
     super::validate::show_notes(&spec.suite.notes);
@@ -108,6 +123,15 @@ pub fn run(args: Args) -> Result<Exit> {
         resume: Some(args.as_resumed(&run_id)),
     };
     Ok(reporters.conclude(destination, ended, &context))
+}
+
+fn prepare_for_tapes(suite: &Suite, folder: &Path) -> Result<()> {
+    ensure!(
+        suite.model_traffic() != ModelTraffic::Hidden || suite.simulator().is_some(),
+        "this run would have no tapes, since it sees no request to a model; set `model_proxy: true` in {}",
+        suite.file
+    );
+    store::prepare_tape_folder(folder)
 }
 
 impl Args {
@@ -125,13 +149,15 @@ impl Args {
             shard: self.shard,
             resume: self.resume,
             fail_fast: self.fail_fast,
+            offline: self.offline,
         })
     }
 
     /// The command line as it was typed, with what it takes to continue the run.
     fn as_resumed(&self, run_id: &RunId) -> Vec<String> {
         let mut words = super::typed_words();
-        words.retain(|word| word != "--resume");
+        // What a tape could not answer can only be taken live.
+        words.retain(|word| word != "--resume" && word != "--offline");
         if self.run_id.is_none() {
             words.extend(["--run-id".into(), run_id.short().into()]);
         }

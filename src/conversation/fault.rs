@@ -38,6 +38,8 @@ pub enum FaultKind {
     Agent,
     /// A check needs something that the agent did not show.
     Ungradable,
+    /// With `--offline`, the tape has no answer to a request.
+    NotRecorded,
 }
 
 impl FaultKind {

@@ -45,6 +45,9 @@ pub struct Turn {
     pub started_at: Timestamp,
     /// The agent's own time, without any waiting that the harness caused.
     pub duration_us: u64,
+    /// How long the model first took over the replies that were replayed.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub skipped_us: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub traceparent: Option<TraceParent>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -106,6 +109,10 @@ impl Event {
     }
 }
 
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
 /// A turn as any release has stored it.
 #[derive(Deserialize)]
 struct StoredTurn {
@@ -122,6 +129,8 @@ struct StoredTurn {
     text_only: bool,
     started_at: Timestamp,
     duration_us: u64,
+    #[serde(default)]
+    skipped_us: u64,
     traceparent: Option<TraceParent>,
     #[serde(default)]
     spans: Vec<Span>,
@@ -160,6 +169,7 @@ impl From<StoredTurn> for Turn {
             text_only: stored.text_only,
             started_at: stored.started_at,
             duration_us: stored.duration_us,
+            skipped_us: stored.skipped_us,
             traceparent: stored.traceparent,
             spans: stored.spans,
             spans_partial: stored.spans_partial,
@@ -180,6 +190,7 @@ impl Turn {
             text_only: false,
             started_at: Timestamp::now(),
             duration_us: 0,
+            skipped_us: 0,
             traceparent: None,
             spans: Vec::new(),
             spans_partial: false,
@@ -219,6 +230,7 @@ impl Turn {
             whole.usage = whole.usage + turn.usage;
             whole.known.narrow_to(&turn.known);
             whole.duration_us += turn.duration_us;
+            whole.skipped_us = whole.skipped_us.saturating_add(turn.skipped_us);
             whole.spans_partial |= turn.spans_partial || turn.spans.is_empty() != first.spans.is_empty();
             whole.spans.extend_from_slice(&turn.spans);
         }
@@ -306,6 +318,11 @@ impl Turn {
     /// A batch number that no call of this turn has yet.
     pub fn next_batch(&self) -> u32 {
         self.events.len() as u32
+    }
+
+    /// The time to hold against a limit, which a replay must not make shorter.
+    pub fn unreplayed_us(&self) -> u64 {
+        self.duration_us.saturating_add(self.skipped_us)
     }
 
     pub fn duration(&self) -> Duration {

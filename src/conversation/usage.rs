@@ -9,15 +9,27 @@ pub struct Usage {
     pub output_tokens: Option<u64>,
     pub total_tokens: Option<u64>,
     pub model_calls: Option<u64>,
+    /// The part of `input_tokens` that the provider read from its cache.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cached_input_tokens: Option<u64>,
 }
 
 impl Usage {
+    pub const ZERO: Self = Self {
+        input_tokens: Some(0),
+        output_tokens: Some(0),
+        total_tokens: Some(0),
+        model_calls: Some(0),
+        cached_input_tokens: Some(0),
+    };
+
     pub fn of_one_call(input_tokens: Option<u64>, output_tokens: Option<u64>, total_tokens: Option<u64>) -> Self {
         Self {
             input_tokens,
             output_tokens,
             total_tokens,
             model_calls: Some(1),
+            cached_input_tokens: None,
         }
         .with_total()
     }
@@ -40,12 +52,24 @@ impl Usage {
         self.combine(other, |ours, theirs| Some(ours?.max(theirs.unwrap_or(0))))
     }
 
+    /// Each figure's sum over the parts that have it.
+    pub fn total(parts: impl IntoIterator<Item = Self>) -> Self {
+        let add = |total: Self, part| total.combine(part, |a, b| sum(a, b).or(a).or(b));
+        parts.into_iter().fold(Self::default(), add)
+    }
+
+    /// What is left of each figure without `part` of it.
+    pub fn without(self, part: Self) -> Self {
+        self.combine(part, |whole, part| Some(whole?.saturating_sub(part.unwrap_or(0))))
+    }
+
     fn combine(self, other: Self, figure: fn(Option<u64>, Option<u64>) -> Option<u64>) -> Self {
         Self {
             input_tokens: figure(self.input_tokens, other.input_tokens),
             output_tokens: figure(self.output_tokens, other.output_tokens),
             total_tokens: figure(self.total_tokens, other.total_tokens),
             model_calls: figure(self.model_calls, other.model_calls),
+            cached_input_tokens: figure(self.cached_input_tokens, other.cached_input_tokens),
         }
     }
 

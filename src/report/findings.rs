@@ -71,6 +71,9 @@ impl Findings {
         if let Some(fault) = record.fault() {
             self.add_fault(fault);
         }
+        if let Some(miss) = record.tape.as_ref().and_then(|tape| tape.miss.as_ref()) {
+            self.add_fault(miss);
+        }
         if record.row.status == Status::Failed {
             self.add_failed(record);
         }
@@ -106,6 +109,9 @@ impl Findings {
         let mut causes = BTreeSet::new();
         for tree in trees(record) {
             causes.extend(root_causes_in(&tree));
+            if record.row.replay.is_some() {
+                continue;
+            }
             for span in tree.runs_of(&[SpanKind::Model, SpanKind::Tool]) {
                 self.add_call(span, &record.row);
             }

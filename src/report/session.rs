@@ -9,8 +9,9 @@ use super::text::{DOT, duration, joined, line, mark, printable, quote, tokens};
 use super::waterfall;
 use crate::conversation::{CallStatus, Event, Speech, ToolCall, Turn, Usage};
 use crate::privacy::{self, Content};
-use crate::results::{Row, Status, counted};
+use crate::results::{Replay, Row, Status, counted};
 use crate::store::Record;
+use crate::tape::Exchange;
 use crate::trace::Tree;
 
 /// One thing that happened in a turn.
@@ -74,6 +75,11 @@ fn call_label(call: &ToolCall) -> &'static str {
 /// `1.2 s · 340 tokens · 2 attempts`
 pub fn sample_costs(row: &Row) -> String {
     let mut parts = vec![costs(Duration::from_millis(row.duration_ms), row.usage)];
+    match row.replay {
+        Some(Replay::Whole) => parts.push("replayed".into()),
+        Some(Replay::Partly) => parts.push("partly replayed".into()),
+        None => {}
+    }
     if row.attempts > 1 {
         parts.push(counted(row.attempts as usize, "attempt"));
     }
@@ -88,6 +94,27 @@ fn costs(time: Duration, usage: Usage) -> String {
     joined([Some(duration(time)), usage.total_tokens.map(tokens)])
 }
 
+/// `POST /chat/completions · 1.2 s · 340 tokens`
+pub fn model_call(exchange: &Exchange) -> String {
+    let time = if exchange.replayed {
+        "replayed".into()
+    } else {
+        duration(Duration::from_micros(exchange.duration_us))
+    };
+    let trouble = match exchange.reply.status {
+        _ if exchange.has_succeeded() => None,
+        0..300 => Some("no whole reply".into()),
+        status => Some(format!("HTTP {status}")),
+    };
+    let target = privacy::mask(&exchange.request.target).into();
+    joined([
+        Some(target),
+        Some(time),
+        exchange.usage.total_tokens.map(tokens),
+        trouble,
+    ])
+}
+
 /// `record` is `None` when the run's journal is not at hand.
 pub fn render(out: &mut String, row: &Row, record: Option<&Record>) {
     let about = style(format!("sample {}{DOT}{}", row.sample, sample_costs(row))).dim();
@@ -95,6 +122,8 @@ pub fn render(out: &mut String, row: &Row, record: Option<&Record>) {
 
     // Each failed check follows its turn. Those that are left are about the whole conversation.
     let mut checks: Vec<_> = failure::all_of(row, record).collect();
+    let tape = record.and_then(|record| record.tape.as_deref());
+    let exchanges: &[Exchange] = tape.map_or(&[], |tape| &tape.agent);
     let turns = record.iter().flat_map(|record| record.conversation.all_turns());
     for (turn, number) in turns.zip(1..) {
         let title = format!("Turn {number}{DOT}{}", turn_costs(turn));
@@ -102,6 +131,9 @@ pub fn render(out: &mut String, row: &Row, record: Option<&Record>) {
         for step in timeline(turn) {
             let author = step.author.map(|author| format!("[{author}] ")).unwrap_or_default();
             quote(out, step.label, &privacy::mask(&(author + &step.text)));
+        }
+        for exchange in exchanges.iter().filter(|exchange| exchange.turn == number) {
+            quote(out, "model", &model_call(exchange));
         }
         for check in checks.extract_if(.., |check| check.failure.turn == Some(number)) {
             failed_check(out, row, &check);
@@ -120,6 +152,12 @@ pub fn render(out: &mut String, row: &Row, record: Option<&Record>) {
         warning.render(out, Content::Shown);
     }
 
+    if let Some(miss) = tape.and_then(|tape| tape.miss.as_deref())
+        && row.error.as_ref().is_none_or(|error| error.kind != miss.kind)
+    {
+        line!(out, "~  run live: {}", printable(&miss.message));
+        fault_detail(out, &miss.detail, Content::Shown);
+    }
     if let Some(error) = &row.error {
         line!(out, "{}  {}", mark(Status::Error), printable(&error.message));
         if let Some(fault) = record.and_then(Record::fault) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::Definition;
+use super::{Definition, Replay};
 use crate::conversation::{FaultKind, TraceParent, Usage};
 use crate::digest::Digest;
 use crate::score::{SCORES, judge};
@@ -31,7 +31,16 @@ pub struct Row {
     /// Why the sample could not be graded in full. A sample that also failed a check is `failed`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Box<SampleError>>,
+    /// All that the conversation used, whether it was paid for or `saved`.
     pub usage: Usage,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Replay>,
+    /// The part of `usage` that came from a tape.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub saved: Option<Box<Usage>>,
+    /// Where the first request that the tape could not answer differs from it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay_miss: Option<Box<str>>,
     pub started_at: Timestamp,
     pub duration_ms: u64,
     pub attempts: u32,

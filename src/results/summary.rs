@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::stats::{Passes, percentile, wilson};
-use super::{Results, Row, Scores, Status, Tally, by_case};
+use super::{ReplaySummary, Results, Row, Scores, Status, Tally, by_case};
 use crate::conversation::Usage;
 use crate::suite::Prices;
 
@@ -29,10 +29,12 @@ pub struct Summary {
     pub pass_hat_k: BTreeMap<u32, f64>,
     /// Means over the graded samples.
     pub scores: Scores,
-    /// Totals. One is `None` unless every graded sample reported it.
+    /// Totals of what was spent, and not replayed. One is `None` unless every graded sample reported it.
     pub usage: Usage,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay: Option<ReplaySummary>,
     pub duration_p50_ms: Option<u64>,
     pub duration_p95_ms: Option<u64>,
     /// The cases that both passed and failed.
@@ -100,7 +102,7 @@ impl Summary {
                 .iter()
                 .filter(|row| row.status != Status::Error || part(&row.usage).is_some());
             reported
-                .map(|row| part(&row.usage))
+                .map(|row| part(&row.spent()))
                 .reduce(|a, b| Some(a?.saturating_add(b?)))?
         };
         let usage = Usage {
@@ -108,11 +110,12 @@ impl Summary {
             output_tokens: total(|usage| usage.output_tokens),
             total_tokens: total(|usage| usage.total_tokens),
             model_calls: total(|usage| usage.model_calls),
+            cached_input_tokens: total(|usage| usage.cached_input_tokens),
         };
         let mut durations: Vec<u64> = rows
             .iter()
             .filter(|row| row.status != Status::Error)
-            .map(|row| row.duration_ms)
+            .filter_map(Row::latency_ms)
             .collect();
         durations.sort_unstable();
 
@@ -135,6 +138,7 @@ impl Summary {
             },
             usage,
             cost: results.prices.and_then(|prices| prices.of(usage)),
+            replay: ReplaySummary::of(rows, results.plan.prices),
             duration_p50_ms: percentile(&durations, 0.5),
             duration_p95_ms: percentile(&durations, 0.95),
             flaky: by_case(rows)

@@ -1,6 +1,7 @@
 //! Holds one conversation with the agent, and runs each turn's scripts before the next turn can change what they see.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::background::Background;
@@ -8,6 +9,7 @@ use super::outage::Outage;
 use super::schedule::Job;
 use super::sheet::Observed;
 use super::stop::Stopper;
+use super::tapes::{self, Tapes};
 use super::worker::Worker;
 use super::world::World;
 use super::{scripts, simulate};
@@ -15,7 +17,8 @@ use crate::agent::{Call, Model, Session};
 use crate::conversation::{Conversation, Event, Fault, FaultKind, Input, TraceParent, Turn};
 use crate::privacy;
 use crate::score::script::ScriptRun;
-use crate::suite::{Case, Dialogue, SimulatedUser, Step, Suite};
+use crate::suite::{Case, Dialogue, ModelTraffic, SimulatedUser, Step, Suite};
+use crate::tape::{Party, Track};
 use crate::trace::Receiver;
 
 const DEFAULT_SPAN_WAIT: Duration = Duration::from_secs(10);
@@ -26,6 +29,7 @@ pub struct Stage<'a> {
     pub stopper: &'a Stopper,
     pub background: &'a Background,
     pub simulator: Option<Model>,
+    pub tapes: &'a Tapes,
     pub receiver: Option<Receiver>,
     pub outage: RefCell<Outage>,
 }
@@ -41,6 +45,7 @@ pub struct Talk<'a> {
     world: Option<Box<World<'a>>>,
     conversation: Conversation,
     scripts: Vec<ScriptRun>,
+    simulator_track: Option<Arc<Track>>,
     /// How many turns have had their spans collected.
     turns_with_spans: usize,
 }
@@ -59,6 +64,7 @@ impl<'a> Talk<'a> {
                 ..Conversation::default()
             },
             scripts: Vec::new(),
+            simulator_track: None,
             turns_with_spans: 0,
         }
     }
@@ -89,6 +95,12 @@ impl<'a> Talk<'a> {
         if !self.worker.is_plain() {
             Box::pin(self.worker.end(&mut observed)).await;
         }
+        if let Some(track) = self.call.track.get() {
+            tapes::keep(&mut observed, Party::Agent, track);
+        }
+        if let Some(track) = &self.simulator_track {
+            tapes::keep(&mut observed, Party::SimulatedUser, track);
+        }
         if let Some(world) = self.world
             && let Err(fault) = Box::pin(world.tear_down(self.stage.stopper)).await
         {
@@ -106,9 +118,13 @@ impl<'a> Talk<'a> {
         } else {
             Box::pin(self.prepare_and_open(job)).await?;
         }
+        if self.stage.suite.model_traffic() == ModelTraffic::Direct {
+            let track = self.stage.tapes.track(Party::Agent, job, case).await?;
+            self.call.track.get_or_init(|| track);
+        }
         match &case.dialogue {
             Dialogue::Scripted(steps) => self.follow(steps).await?,
-            Dialogue::Simulated(user) => Box::pin(self.simulate(user)).await?,
+            Dialogue::Simulated(user) => Box::pin(self.simulate(job, user)).await?,
         }
         if scripts::any_among(&case.whole) {
             Box::pin(self.run_scripts(scripts::Scope::Whole)).await?;
@@ -160,13 +176,15 @@ impl<'a> Talk<'a> {
         Ok(())
     }
 
-    async fn simulate(&mut self, user: &SimulatedUser) -> Result<(), Fault> {
+    async fn simulate(&mut self, job: Job, user: &SimulatedUser) -> Result<(), Fault> {
         let model = self
             .stage
             .simulator
             .as_ref()
             .ok_or_else(|| Fault::ungradable("the suite has no `simulator`"))?;
-        let mut player = simulate::Player::new(model, user, &self.case.setup.history);
+        let track = self.stage.tapes.track(Party::SimulatedUser, job, self.case).await?;
+        let model = model.on(self.simulator_track.insert(track).clone());
+        let mut player = simulate::Player::new(&model, user, &self.case.setup.history);
         while let Some(input) = player
             .next_input(&self.conversation.turns, self.awaits_approval())
             .await?
@@ -196,6 +214,9 @@ impl<'a> Talk<'a> {
             .within(stage.suite.timeout, self.exchange(&mut turn, follow_up))
             .await;
         turn.duration_us = call.elapsed().as_micros() as u64;
+        if let Some(track) = call.track.get() {
+            tapes::end_turn(track, &mut turn);
+        }
         if !self.worker.is_plain() {
             outcome = Box::pin(self.worker.end_turn(&mut turn)).await.and(outcome);
         }

@@ -12,12 +12,15 @@ use super::schedule::Job;
 use super::scripts::{self, Scope};
 use super::sheet::{Observed, Sheet};
 use super::stop::{Cancelled, Stop, Stopper};
+use super::tapes::{self, Tapes};
 use crate::agent::Model;
 use crate::agent::process::WorkerFacts;
 use crate::conversation::Fault;
 use crate::results::Status;
+use crate::score::judge::{Judgement, Question};
 use crate::store::{Journal, Record};
 use crate::suite::Suite;
+use crate::tape::Party;
 
 /// Once the run stops, grading that takes longer than this is left to `--resume`.
 const GRACE: Duration = Duration::from_millis(250);
@@ -32,13 +35,19 @@ pub struct Grader<'a> {
     suite: &'a Arc<Suite>,
     judge: Option<Model>,
     journal: Option<Arc<Journal>>,
+    pub tapes: Tapes,
     pub background: Background,
     script_slots: tokio::sync::Semaphore,
     stopper: &'a Stopper,
 }
 
 impl<'a> Grader<'a> {
-    pub fn new(suite: &'a Arc<Suite>, journal: Option<Arc<Journal>>, stopper: &'a Stopper) -> Result<Self> {
+    pub fn new(
+        suite: &'a Arc<Suite>,
+        journal: Option<Arc<Journal>>,
+        tapes: Tapes,
+        stopper: &'a Stopper,
+    ) -> Result<Self> {
         let judge = match &suite.judge {
             Some(settings) => Some(Model::new("the judge", settings, suite.timeout, suite.concurrency)?),
             None => None,
@@ -47,6 +56,7 @@ impl<'a> Grader<'a> {
             suite,
             judge,
             journal,
+            tapes,
             background: Background::start()?,
             script_slots: tokio::sync::Semaphore::new(suite.concurrency.min(32)),
             stopper,
@@ -85,26 +95,21 @@ impl<'a> Grader<'a> {
             _ => return Ok(checked.record),
         };
         let mut observed = Observed::from(checked.record);
-        let mut asked = Ok(());
-        for question in checked.questions {
-            if question.answer_among(&observed.judgements).is_some() {
-                continue;
+        let asked = match self.tapes.track(Party::Judge, job, &self.suite.cases[job.case]).await {
+            Ok(track) => {
+                let judge = judge.on(track.clone());
+                let asking = ask_all(&judge, checked.questions, &mut observed.judgements);
+                let asked = self.stopper.guard(Box::pin(asking)).await;
+                tapes::keep(&mut observed, Party::Judge, &track);
+                asked
             }
-            match self.stopper.guard(Box::pin(question.ask(judge))).await {
-                Ok(Ok(judgement)) => observed.judgements.push(judgement),
-                // After one failed request, more would only spend their retries too.
-                Ok(Err(fault)) => {
-                    observed.judge_fault = Some(fault);
-                    break;
-                }
-                Err(cancelled) => {
-                    asked = Err(cancelled);
-                    break;
-                }
-            }
+            Err(fault) => Ok(Err(fault)),
+        };
+        if let Ok(Err(fault)) = &asked {
+            observed.judge_fault = Some(fault.clone());
         }
         let checked = self.apply_checks(job, observed).await?;
-        asked.map(|()| checked.record)
+        asked.map(|_| checked.record)
     }
 
     /// What a script printed stands while the script is the same, and so does a judgement.
@@ -170,4 +175,14 @@ impl<'a> Grader<'a> {
         let outcome = self.stopper.guard_with_grace(GRACE, grading).await?;
         outcome.map_err(|error| self.stopper.cancel(Stop::disk(&error)))
     }
+}
+
+/// It stops at the first request that fails, since more would only spend their retries too.
+async fn ask_all(judge: &Model, questions: Vec<Question>, judgements: &mut Vec<Judgement>) -> Result<(), Fault> {
+    for question in questions {
+        if question.answer_among(judgements).is_none() {
+            judgements.push(question.ask(judge).await?);
+        }
+    }
+    Ok(())
 }

@@ -13,6 +13,7 @@ use super::grade::Grader;
 use super::schedule::{Policy, Schedule};
 use super::state::State;
 use super::stop::Stop;
+use super::tapes::Tapes;
 use super::{signals, spec};
 use crate::results::{Auto, Execution, Plan, Results, Shard, some_of};
 use crate::suite::{Repeat, Suite};
@@ -138,7 +139,7 @@ pub fn settle(
     }
     let suite = load_suite(&state.plan, suite).context("some cases have to be sampled again")?;
     let stop = signals::supervise(async |stopper| {
-        let grader = Grader::new(&suite, Some(journal), stopper)?;
+        let grader = Grader::new(&suite, Some(journal), Tapes::default(), stopper)?;
         Driver {
             state: &mut state,
             observer,

@@ -8,6 +8,7 @@ mod driver;
 mod event;
 mod grade;
 mod merge;
+mod model_proxy;
 mod outage;
 mod rescore;
 mod resume;
@@ -21,6 +22,7 @@ mod simulate;
 mod spec;
 mod state;
 mod stop;
+mod tapes;
 mod worker;
 mod world;
 
@@ -43,6 +45,7 @@ use crate::suite::Suite;
 use driver::Driver;
 use grade::Grader;
 use sample::Sampler;
+use tapes::Tapes;
 
 /// Takes the samples that `spec` asks for. An error means that no agent was called.
 pub fn run(spec: &Spec, destination: &mut Destination, observer: &mut dyn Observer) -> Result<Ended> {
@@ -52,7 +55,7 @@ pub fn run(spec: &Spec, destination: &mut Destination, observer: &mut dyn Observ
     let ungraded = resume::restore(&spec.suite, &earlier, &journal, &mut state, observer)?;
 
     let stop = signals::supervise(async |stopper| {
-        let grader = Grader::new(&spec.suite, Some(journal), stopper)?;
+        let grader = Grader::new(&spec.suite, Some(journal), spec.tapes.clone(), stopper)?;
         let mut driver = Driver {
             state: &mut state,
             observer,
@@ -70,7 +73,7 @@ pub fn converse(suite: Suite) -> Result<(Option<Arc<Conversation>>, Stop)> {
     let suite = Arc::new(suite);
     let mut conversation = None;
     let stop = signals::supervise(async |stopper| {
-        let grader = Grader::new(&suite, None, stopper)?;
+        let grader = Grader::new(&suite, None, Tapes::default(), stopper)?;
         let Some(sampler) = Sampler::start(&suite, &grader, stopper, Policy::default()).await? else {
             return Ok(());
         };

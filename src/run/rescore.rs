@@ -11,6 +11,7 @@ use super::event::{Event, Observer};
 use super::grade::{Grader, Ungraded};
 use super::schedule::{Job, Purpose, regular_jobs};
 use super::state::State;
+use super::tapes::Tapes;
 use super::{signals, spec};
 use crate::results::{Execution, Plan, Results};
 use crate::store::{Record, Recording};
@@ -88,7 +89,7 @@ impl Rescore {
             }
         });
         let stop = signals::supervise(async |stopper| {
-            let grader = Grader::new(&self.suite, Some(journal), stopper)?;
+            let grader = Grader::new(&self.suite, Some(journal), Tapes::default(), stopper)?;
             Driver {
                 state: &mut state,
                 observer,

@@ -19,7 +19,7 @@ use super::worker::{Lease, Pool, Worker};
 use crate::agent::{Call, Model, ModelSettings, Pacer, Retries, Surroundings};
 use crate::conversation::{Fault, FaultKind};
 use crate::store::Record;
-use crate::suite::{Case, Suite, TracePort};
+use crate::suite::{Case, Port, Suite};
 use crate::trace::Receiver;
 
 /// A finished conversation has been paid for, so its spans are worth this wait even when the run is stopping.
@@ -54,9 +54,9 @@ impl<'a> Sampler<'a> {
     ) -> Result<Option<Self>> {
         ensure_open_files(suite)?;
         let receiver = match suite.traces.map(|traces| traces.port) {
-            Some(TracePort::Fixed(port)) => Some(Receiver::start(Some(port)).await?),
-            Some(TracePort::Free) => Some(Receiver::start(None).await?),
-            Some(TracePort::Off) | None => None,
+            Some(Port::Fixed(port)) => Some(Receiver::start(Some(port)).await?),
+            Some(Port::Free) => Some(Receiver::start(None).await?),
+            Some(Port::Off) | None => None,
         };
         let simulator = match suite.simulator() {
             Some(settings) => Some(Model::new(
@@ -74,7 +74,7 @@ impl<'a> Sampler<'a> {
             withheld: models.flat_map(ModelSettings::credentials).collect(),
             ..Surroundings::default()
         };
-        let workers = Pool::new(suite, &surroundings).await?;
+        let workers = Pool::new(suite, &surroundings, &grader.tapes).await?;
         match stopper.guard(workers.start_shared_agent()).await {
             Ok(Ok(())) => {}
             Ok(Err(fault)) => {
@@ -89,6 +89,7 @@ impl<'a> Sampler<'a> {
                 stopper,
                 background: &grader.background,
                 simulator,
+                tapes: &grader.tapes,
                 receiver,
                 outage: RefCell::new(Outage::new(suite.cases.len())),
             },
@@ -236,6 +237,9 @@ fn ensure_open_files(suite: &Suite) -> Result<()> {
     } else {
         PER_CONNECTION
     };
+    if suite.model_proxy.is_some() {
+        per_worker += 1 + 2 * PER_CONNECTION;
+    }
     if suite.judge.is_some() {
         per_worker += 1;
     }

@@ -8,7 +8,7 @@ use super::schedule::Job;
 use super::sheet::Observed;
 use crate::agent::Surroundings;
 use crate::conversation::{Fault, Turn};
-use crate::suite::{Case, Suite};
+use crate::suite::{Case, ModelTraffic, Suite};
 
 #[async_trait(?Send)]
 pub trait Service {
@@ -27,9 +27,9 @@ pub trait Service {
     async fn shut_down(&self) {}
 }
 
-/// Whether [`start`] gives any service.
-pub fn is_any(_suite: &Suite) -> bool {
-    false
+/// Whether a worker has any service: the model proxy, or one that [`start`] gives.
+pub fn is_any(suite: &Suite) -> bool {
+    suite.model_traffic() == ModelTraffic::Proxied
 }
 
 /// The services of one worker. An error is a setting that cannot work here.

@@ -15,6 +15,7 @@ use crate::score::{Check, Grade, Miss, Test, Threshold};
 use crate::setting::{Location, is_name};
 use crate::store::Record;
 use crate::suite::Case;
+use crate::tape::Tape;
 
 /// All that grading reads of a sample. Whatever had to be paid for, or seen at the time, is in here.
 #[derive(Clone)]
@@ -22,6 +23,7 @@ pub struct Observed {
     pub conversation: Arc<Conversation>,
     pub scripts: Vec<ScriptRun>,
     pub judgements: Vec<Judgement>,
+    pub tape: Option<Arc<Tape>>,
     /// Why a judgement is missing.
     pub judge_fault: Option<Fault>,
     pub attempts: u32,
@@ -39,6 +41,7 @@ impl Observed {
             conversation: Arc::new(conversation),
             scripts,
             judgements: Vec::new(),
+            tape: None,
             judge_fault: None,
             attempts: 1,
             started_at,
@@ -58,6 +61,7 @@ impl From<Record> for Observed {
             conversation: record.conversation,
             scripts: record.scripts,
             judgements: record.verdicts,
+            tape: record.tape,
             judge_fault: None,
             attempts: record.row.attempts,
             started_at: record.row.started_at,
@@ -226,7 +230,7 @@ impl<'a> Sheet<'a> {
             Status::Passed
         };
         let duration_us: u64 = conversation.all_turns().map(|turn| turn.duration_us).sum();
-        let row = Row {
+        let mut row = Row {
             id: case.id.clone(),
             sample,
             digest: case.digest,
@@ -251,6 +255,9 @@ impl<'a> Sheet<'a> {
                 .map(|turn| turn.usage)
                 .reduce(|a, b| a + b)
                 .unwrap_or_default(),
+            replay: None,
+            saved: None,
+            replay_miss: None,
             started_at: observed.started_at,
             duration_ms: (duration_us + 500) / 1000,
             attempts: observed.attempts,
@@ -260,6 +267,9 @@ impl<'a> Sheet<'a> {
                 .filter(|id| is_name(id) && privacy::mask_id(id) == *id),
             turns: conversation.all_turns().filter_map(trace_of).collect(),
         };
+        if let Some(tape) = &observed.tape {
+            row.mark_replay(tape, conversation.fault.as_ref());
+        }
         Record {
             row,
             inputs: case.input_digest,
@@ -267,6 +277,7 @@ impl<'a> Sheet<'a> {
             misses: self.misses,
             scripts: self.scripts,
             verdicts: self.judgements,
+            tape: observed.tape.clone(),
             grading_fault: self.first_fault,
             awaits_grading: self.awaits_grading,
             scrubbed: false,

@@ -99,9 +99,12 @@ impl<'a> Player<'a> {
             outcome => outcome,
         };
         // The model has had its own retries, and a new session with the agent would not help it.
-        outcome.map_err(|fault| Fault {
-            kind: FaultKind::Ungradable,
-            ..fault
+        outcome.map_err(|fault| match fault.kind {
+            FaultKind::NotRecorded => fault,
+            _ => Fault {
+                kind: FaultKind::Ungradable,
+                ..fault
+            },
         })
     }
 

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::schedule::Policy;
+use super::tapes::Tapes;
 use crate::privacy;
 use crate::results::compare::ensure_comparable;
 use crate::results::{Evalset, Gate, ModelName, Plan, Results, Row, Selection, Shard, Status};
 use crate::setting::Rate;
-use crate::store;
+use crate::store::{self, Shelf};
 use crate::suite::{Case, Concurrency, MaxSamples, Repeat, Suite};
+use crate::tape::OnMiss;
 
 /// What the user asked for, beside the suite's own settings.
 pub struct Options {
@@ -29,6 +31,8 @@ pub struct Options {
     pub shard: Option<Shard>,
     pub resume: bool,
     pub fail_fast: bool,
+    /// Make no request to a model.
+    pub offline: bool,
 }
 
 pub struct Spec {
@@ -36,12 +40,22 @@ pub struct Spec {
     pub plan: Plan,
     pub baseline: Option<Results>,
     pub options: Options,
+    pub(super) tapes: Tapes,
 }
 
 impl Spec {
-    pub fn load(mut options: Options, baseline: Option<Results>) -> Result<Self> {
+    pub fn load(mut options: Options, baseline: Option<Results>, replay: Option<Shelf>) -> Result<Self> {
         let checkout = store::ask_git();
-        let mut suite = load_suite(&options)?;
+        let (mut suite, on_miss) = if options.offline {
+            (Suite::load_offline(&options.suite)?, OnMiss::Refuse)
+        } else {
+            (Suite::load(&options.suite)?, OnMiss::GoLive)
+        };
+        let tapes = match replay {
+            Some(shelf) => Tapes::replaying(shelf, &suite, on_miss)?,
+            None => Tapes::default(),
+        };
+        apply_flags(&mut suite, &options)?;
         let scenarios = match options.only_failed.take() {
             Some(earlier) => keep_unpassed(&mut suite, &earlier)?,
             None => sorted(&options.scenarios),
@@ -81,12 +95,18 @@ impl Spec {
             suite: Arc::new(suite),
             baseline,
             options,
+            tapes,
         })
     }
 
     pub fn policy(&self) -> Policy<'_> {
         Policy {
-            baseline: self.baseline.as_ref(),
+            // Only fresh samples can settle a comparison, and offline there are none.
+            baseline: if self.options.offline {
+                None
+            } else {
+                self.baseline.as_ref()
+            },
             fail_fast: self.options.fail_fast,
             // `compare` tells users to settle its doubts with --resume.
             always_settle: self.options.resume,
@@ -94,8 +114,7 @@ impl Spec {
     }
 }
 
-fn load_suite(options: &Options) -> Result<Suite> {
-    let mut suite = Suite::load(&options.suite)?;
+fn apply_flags(suite: &mut Suite, options: &Options) -> Result<()> {
     suite.select(&options.scenarios, &options.tags)?;
     if let Some(repeat) = options.repeat {
         suite.repeat = repeat;
@@ -107,7 +126,7 @@ fn load_suite(options: &Options) -> Result<Suite> {
     if let Some(minimum) = options.min_pass_rate {
         suite.gate.min_pass_rate = Some(minimum);
     }
-    Ok(suite)
+    Ok(())
 }
 
 /// Narrows the suite to the cases that failed, errored or were never reached in `earlier`, and returns their ids.

@@ -7,9 +7,11 @@ use anyhow::Result;
 use futures_util::future::join_all;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use super::model_proxy::{self, Watch};
 use super::schedule::Job;
 use super::service::{self, Service};
 use super::sheet::Observed;
+use super::tapes::Tapes;
 use crate::agent::process::WorkerFacts;
 use crate::agent::{Agent, Lifetime, Surroundings};
 use crate::conversation::{Fault, Turn};
@@ -104,9 +106,10 @@ pub struct Lease<'a> {
 
 impl Pool {
     /// Starts no agent yet.
-    pub async fn new(suite: &Suite, common: &Surroundings) -> Result<Self> {
+    pub async fn new(suite: &Suite, common: &Surroundings, tapes: &Tapes) -> Result<Self> {
         suite.check_sharing()?;
         let has_hooks = suite.world.has_hooks();
+        let proxy = model_proxy::start(suite, tapes)?;
         let mut lifetime = suite.agent.lifetime();
         // A lone worker shares its server with no one.
         if lifetime == Lifetime::Run && suite.concurrency == 1 && (has_hooks || service::is_any(suite)) {
@@ -122,7 +125,11 @@ impl Pool {
             if lifetime != Lifetime::Run {
                 surroundings.scratch = Rc::default();
             }
-            let services = service::start(suite).await?;
+            let mut services = service::start(suite).await?;
+            if let Some(proxy) = &proxy {
+                // It goes first, since a model that could not be reached explains all else.
+                services.insert(0, Box::new(Watch::new(proxy.clone(), tapes).await?));
+            }
             for service in &services {
                 service.point(&mut surroundings);
             }

@@ -134,7 +134,7 @@ impl<'a> Evidence<'a> {
     }
 
     pub fn duration_us(&self) -> u64 {
-        self.turn.duration_us
+        self.turn.unreplayed_us()
     }
 
     pub fn usage(&mut self) -> Usage {

@@ -163,7 +163,7 @@ fn describe(turn: &Turn) -> Value {
         "answered_by": turn.answered_by(),
         "tool_calls": null,
         "usage": usage,
-        "duration_ms": turn.duration_us / 1000,
+        "duration_ms": turn.unreplayed_us() / 1000,
     });
     match &turn.input {
         Input::User(text) => described["message"] = text.as_str().into(),

@@ -26,13 +26,17 @@ impl fmt::Display for DiskError {
 pub fn write_output(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<()> {
     replace(path, write)?;
     if !path.starts_with(RESULTS) {
-        // Losing this note costs only a wrong `dirty`.
-        let _ = note_output(&path.to_string_lossy());
+        note_output(path);
     }
     Ok(())
 }
 
-fn note_output(name: &str) -> Result<()> {
+/// Losing this note costs only a wrong `dirty`.
+pub fn note_output(path: &Path) {
+    let _ = add_output(&path.to_string_lossy());
+}
+
+fn add_output(name: &str) -> Result<()> {
     if outputs().iter().all(|known| known != name) {
         private_file(&private_folder("")?.join(OUTPUTS))?.write_all(format!("{name}\n").as_bytes())?;
     }
@@ -97,13 +101,18 @@ pub fn replace_private(
     write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
 ) -> Result<PathBuf> {
     let path = private_folder(folder)?.join(name);
-    replace(&path, |out| {
+    replace_for_owner(&path, write)?;
+    Ok(path)
+}
+
+/// Writes a file that only its owner can read.
+pub fn replace_for_owner(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<()> {
+    replace(path, |out| {
         #[cfg(unix)]
         out.get_ref()
             .set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
         write(out)
-    })?;
-    Ok(path)
+    })
 }
 
 /// Opens a file that only its owner can read, to read and append. Windows will not shorten a file that is opened so.

@@ -12,6 +12,7 @@ mod results_file;
 mod runs;
 mod scrubbed;
 mod source;
+mod tapes;
 
 pub use executions::NameLock;
 pub use files::{DiskError, real_path, write_output};
@@ -24,3 +25,4 @@ pub use recording::Recording;
 pub use results_file::{ensure_outside_archive, read_results, withdraw_verdict, write_results};
 pub use runs::{ensure_not_narrower, open_all, open_finished, open_latest, save};
 pub use source::{ask_git, changed_since};
+pub use tapes::{Shelf, prepare_tape_folder, save_tapes};

@@ -9,6 +9,7 @@ use crate::digest::Digest;
 use crate::results::{Failure, Row};
 use crate::score::script::ScriptRun;
 use crate::score::{Miss, judge};
+use crate::tape::Tape;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
@@ -24,6 +25,9 @@ pub struct Record {
     pub scripts: Vec<ScriptRun>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub verdicts: Vec<judge::Judgement>,
+    /// The sample's exchanges with models.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tape: Option<Arc<Tape>>,
     /// Why a check could not be decided.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grading_fault: Option<Fault>,

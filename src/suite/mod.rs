@@ -13,7 +13,9 @@ mod history;
 pub mod inspect;
 mod kind;
 mod load;
+mod model_proxy;
 mod plan;
+mod port;
 mod repeat;
 mod scenario;
 pub mod schema;
@@ -36,10 +38,12 @@ pub use case::{Case, Dialogue, MAX_SAMPLES, Scenario, SimulatedUser, Step, withi
 pub use file::{FileError, Source};
 use file::{Node, Problem};
 use kind::FileKind;
+pub use model_proxy::{ModelProxy, ModelTraffic};
+pub use port::Port;
 pub use repeat::{MaxSamples, Repeat};
 use secrets::Secrets;
 use settings::SuiteFile;
-pub use settings::{Concurrency, GateSettings, Prices, TracePort, Traces};
+pub use settings::{Concurrency, GateSettings, Prices, Traces};
 use shared::Shared;
 use variables::Credentials;
 pub use world::{Observe, WorldSettings};
@@ -79,6 +83,7 @@ pub struct Suite {
     pub request_gap: Option<Duration>,
     pub gate: GateSettings,
     pub traces: Option<Traces>,
+    pub model_proxy: Option<ModelProxy>,
     pub prices: Option<Prices>,
     /// Every file that was read to load the suite.
     pub files: Vec<PathBuf>,
@@ -142,6 +147,13 @@ impl Suite {
         Self::with_cases(Opened::new(path, Credentials::Optional)?)
     }
 
+    /// For a run that contacts no provider, and so has no use for a credential.
+    pub fn load_offline(path: &Path) -> Result<Self> {
+        let mut opened = Opened::new(path, Credentials::Optional)?;
+        opened.filled.unset_credentials.clear();
+        Self::with_cases(opened)
+    }
+
     /// For commands that only talk to the suite's agent or judge.
     pub fn load_without_cases(path: &Path) -> Result<Self> {
         let opened = Opened::new(path, Credentials::Required)?;
@@ -176,7 +188,8 @@ impl Suite {
             traces: file
                 .traces
                 .map(|traces| traces.0)
-                .filter(|traces| traces.port != TracePort::Off),
+                .filter(|traces| traces.port != Port::Off),
+            model_proxy: file.model_proxy.map(|proxy| proxy.0).filter(ModelProxy::is_on),
             prices: file.prices,
             files: vec![source.path.clone()],
             notes: Vec::new(),
@@ -196,7 +209,7 @@ impl Suite {
             simulator.check().map_err(|error| blame("simulator", error))?;
         }
         let is_already_running = self.agent.connection.start.is_none() && self.agent.connection.url.is_some();
-        if is_already_running && self.traces.is_some_and(|traces| traces.port == TracePort::Free) {
+        if is_already_running && self.traces.is_some_and(|traces| traces.port == Port::Free) {
             return Err(tree.near("traces").problem(
                 "an agent that is already running cannot know a free port; give a fixed one, such as `traces: 4318`, or use `agent.start`",
             ));
@@ -296,6 +309,10 @@ impl Suite {
             return Err(FileError::at(location, message));
         }
         Ok(())
+    }
+
+    pub fn model_traffic(&self) -> ModelTraffic {
+        ModelTraffic::of(&self.agent, self.model_proxy.as_ref(), self.traces.is_some())
     }
 
     pub fn simulator(&self) -> Option<&ModelSettings> {

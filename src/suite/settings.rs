@@ -7,6 +7,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::file::{Data, Node, Problem};
+use super::model_proxy::ModelProxy;
+use super::port::Port;
 use super::repeat::{MaxSamples, Repeat};
 use super::world::WorldSettings;
 use crate::agent::{AgentSettings, Connection, ModelSettings};
@@ -55,6 +57,8 @@ pub struct SuiteFile {
     pub simulator: Option<ModelSettings>,
     /// Receive the agent's spans: `true` on a free port, or a fixed port.
     pub traces: Option<Short<Traces>>,
+    /// See the agent's requests to its model, and keep them for `--replay`.
+    pub model_proxy: Option<Short<ModelProxy>>,
     pub prices: Option<Prices>,
     /// The ADK config for the suite's evalsets, in place of the one beside each.
     #[serde(rename = "adk_config")]
@@ -133,35 +137,13 @@ impl TryFrom<f64> for PerSecond {
 #[serde(deny_unknown_fields)]
 pub struct Traces {
     #[serde(default)]
-    pub port: TracePort,
+    pub port: Port,
     /// The longest to wait for a sample's spans. The default is 10s.
     pub wait: Option<Period>,
 }
 
 impl MainKey for Traces {
     const MAIN_KEY: &'static str = "port";
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-pub enum TracePort {
-    Off,
-    #[default]
-    Free,
-    Fixed(u16),
-}
-
-impl TryFrom<String> for TracePort {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        match (text.to_lowercase().as_str(), text.parse()) {
-            ("true" | "yes" | "on", _) => Ok(Self::Free),
-            ("false" | "no" | "off", _) => Ok(Self::Off),
-            (_, Ok(port @ 1..)) => Ok(Self::Fixed(port)),
-            _ => Err(format!("`{text}` is not true, false or a port")),
-        }
-    }
 }
 
 /// Reads `agent`, whose keys are partly shared and partly those of its `type`.

@@ -33,6 +33,7 @@ mod openai_agent;
 mod privacy;
 mod processes;
 mod protocols;
+mod proxy;
 mod regressions;
 mod reports;
 mod scores;

@@ -117,6 +117,9 @@ fn id(case: usize) -> String {
 
 pub fn row(job: Job, passed: bool) -> Row {
     Row {
+        replay: None,
+        saved: None,
+        replay_miss: None,
         id: id(job.case),
         sample: job.sample,
         digest: Default::default(),

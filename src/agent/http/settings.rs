@@ -85,6 +85,7 @@ impl UsagePaths {
             output_tokens: sum(self.output_tokens.as_ref(), reply),
             total_tokens: sum(self.total_tokens.as_ref(), reply),
             model_calls: sum(self.model_calls.as_ref(), reply),
+            cached_input_tokens: None,
         };
         usage.with_total()
     }

@@ -54,6 +54,8 @@ struct Tokens {
     prompt_tokens: Option<u64>,
     completion_tokens: Option<u64>,
     total_tokens: Option<u64>,
+    #[serde(default)]
+    prompt_tokens_details: Value,
 }
 
 pub fn read(body: &[u8]) -> Result<Completion, Fault> {
@@ -73,7 +75,10 @@ pub fn read(body: &[u8]) -> Result<Completion, Fault> {
     }
     let tokens = reply.usage.unwrap_or_default();
     let completion = Completion {
-        usage: Usage::of_one_call(tokens.prompt_tokens, tokens.completion_tokens, tokens.total_tokens),
+        usage: Usage {
+            cached_input_tokens: tokens.prompt_tokens_details["cached_tokens"].as_u64(),
+            ..Usage::of_one_call(tokens.prompt_tokens, tokens.completion_tokens, tokens.total_tokens)
+        },
         end,
         error,
         ..choice.message.unwrap_or_default().into()

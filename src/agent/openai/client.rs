@@ -1,17 +1,21 @@
 //! One request to a model, in either of OpenAI's two APIs.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
 use bytes::Bytes;
+use http::Method;
 use serde::ser::{SerializeMap, SerializeSeq};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use super::api::Api;
 use super::completion::Completion;
-use crate::agent::endpoint::Endpoint;
+use crate::agent::endpoint::{Endpoint, json_body};
 use crate::agent::{Call, check_params};
 use crate::conversation::{Fault, ToolCall};
 use crate::matcher::as_text;
+use crate::tape::{self, Exchange};
 
 /// An entry of the history.
 #[derive(Debug)]
@@ -39,6 +43,8 @@ impl Item {
 
 pub struct Client {
     endpoint: Endpoint,
+    /// The endpoint as a tape names it.
+    target: Arc<str>,
     pub api: Api,
     params: Map<String, Value>,
 }
@@ -55,7 +61,12 @@ impl Client {
         } else {
             base.join(api.path().split('/'))
         };
-        Ok(Self { endpoint, api, params })
+        Ok(Self {
+            target: format!("POST {}", endpoint.url.path()).into(),
+            endpoint,
+            api,
+            params,
+        })
     }
 
     /// Whether the requests offer the model any tool.
@@ -79,8 +90,29 @@ impl Client {
             history,
             schema,
         };
-        let body = self.endpoint.post(&request, call).await?.bytes().await?;
+        let request = tape::Request {
+            target: self.target.clone(),
+            headers: Default::default(),
+            body: json_body(&request)?,
+        };
+        if let Some(track) = call.track.get()
+            && let Some(recorded) = track.play(&request).await?
+        {
+            let completion = self.api.read(&recorded.body)?;
+            history.push(Item::Reply(recorded.body.into()));
+            return Ok(completion);
+        }
+
+        let began = call.elapsed();
+        let sending = self.endpoint.send(Method::POST, request.body.clone(), call);
+        let body = sending.await?.bytes().await?;
         let completion = self.api.read(&body)?;
+        if let Some(track) = call.track.get()
+            && completion.error.is_none()
+        {
+            let took = call.elapsed().saturating_sub(began);
+            track.add(Exchange::answered(request, &body, took, completion.usage));
+        }
         history.push(Item::Reply(body));
         Ok(completion)
     }

@@ -39,7 +39,7 @@ impl Completion {
 }
 
 /// An error in a reply whose status was 200.
-pub(super) fn reported(error: &Value) -> Fault {
+pub fn reported(error: &Value) -> Fault {
     let code = if error["code"].is_null() {
         error["type"].as_str().unwrap_or_default().into()
     } else {

@@ -18,7 +18,7 @@ use serde_json::{Map, Value};
 
 pub use api::Api;
 use client::Client;
-pub use completion::Completion;
+pub use completion::{Completion, reported};
 use thread::Assistant;
 use tools::Tool;
 

@@ -15,16 +15,20 @@ struct Reply {
     #[serde(default)]
     incomplete_details: Value,
     output: Option<Vec<Value>>,
-    usage: Option<Usage>,
+    #[serde(default)]
+    usage: Value,
     error: Option<Value>,
 }
 
 pub fn read(body: &[u8]) -> Result<Completion, Fault> {
     let reply: Reply = parse(body, "a response object")?;
     let status = reply.status.as_deref().unwrap_or("completed");
-    let tokens = reply.usage.unwrap_or_default();
+    let count = |key: &str| reply.usage[key].as_u64();
     let mut completion = Completion {
-        usage: Usage::of_one_call(tokens.input_tokens, tokens.output_tokens, tokens.total_tokens),
+        usage: Usage {
+            cached_input_tokens: reply.usage["input_tokens_details"]["cached_tokens"].as_u64(),
+            ..Usage::of_one_call(count("input_tokens"), count("output_tokens"), count("total_tokens"))
+        },
         end: AnswerEnd::of(reply.incomplete_details["reason"].as_str().unwrap_or(status)),
         error: reply.error.as_ref().map(reported),
         ..Completion::default()

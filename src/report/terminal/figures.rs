@@ -1,5 +1,6 @@
 //! The figures of a run, a labelled line for each. A line with nothing to say is left out.
 
+use super::replay::replayed;
 use crate::report::findings::Findings;
 use crate::report::text::{DOT, duration, fact, facts, grouped, joined, milliseconds, model_calls, money, printable};
 use crate::results::{Results, Summary, counted, percent, some_of};
@@ -13,6 +14,7 @@ pub fn figures(out: &mut String, run: &Results, findings: &Findings) {
     fact(out, "Flaky", &printable(&some_of(&summary.flaky)));
     facts(out, "Scores", scores(summary));
     fact(out, "Tokens", &usage(summary));
+    fact(out, "Replayed", &replayed(run).unwrap_or_default());
     fact(out, "Time", &time(summary));
     facts(out, "Slowest", slowest(findings));
     fact(out, "Root causes", &root_causes(findings));
@@ -77,6 +79,9 @@ fn usage(summary: &Summary) -> String {
     }
     if let (Some(input), Some(output)) = (usage.input_tokens, usage.output_tokens) {
         parts.push(format!("{} in, {} out", grouped(input), grouped(output)));
+    }
+    if let Some(cached @ 1..) = usage.cached_input_tokens {
+        parts.push(format!("{} cached", grouped(cached)));
     }
     if let Some(calls) = usage.model_calls {
         parts.push(model_calls(calls));

@@ -2,11 +2,13 @@
 
 mod failures;
 mod figures;
+mod replay;
 
 use console::style;
 
 pub use failures::problems;
 pub use figures::{figures, repeats};
+pub use replay::{misses, replayed};
 
 pub use super::failure::fault_detail;
 use super::problems;

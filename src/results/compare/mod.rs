@@ -230,7 +230,7 @@ impl Comparison {
         let scores = figures::scores(&compared);
         let tokens = change(&compared, |row| Some(row.usage.total_tokens? as f64));
         let model_calls = change(&compared, |row| Some(row.usage.model_calls? as f64));
-        let duration_ms = change(&compared, |row| Some(row.duration_ms as f64));
+        let duration_ms = change(&compared, |row| Some(row.latency_ms()? as f64));
         let retries = change(&compared, |row| Some(row.retries().into()));
         let cost = change_between(
             &compared,
