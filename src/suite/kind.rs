@@ -47,9 +47,7 @@ impl FileKind {
             Self::Evalset(Layout::EvalSet)
         } else if has(&["agent", "scenarios"]) {
             Self::Suite
-        } else if has(&["id"]) {
-            Self::Scenarios
-        } else if has(&["criteria"]) {
+        } else if has(&["criteria"]) && !has(&["id"]) {
             Self::AdkConfig
         } else if has(&["metrics_to_run"]) {
             Self::AgentsCliConfig

@@ -50,6 +50,7 @@ fn a_missing_field_or_a_choice_of_lists_is_named() {
     let run = |content: &str| project.write("d.json", content).run("").exits(2);
     run("[{q: {text: a}},\n {q: {txt: a}}]").says("d.json:2: this row has nothing at `q.text`");
     run("train: [{q: {text: a}}]\ntest: [{q: {text: b}}]").says("d.json:2: this list and the one on line 1");
+    run("// Saved by hand.\n{\n\"q\": 1}").says("a comment begins with #, not //");
     run("rows:\n- {question: a}").says("d.json:2: there is no column `q.text`");
 }
 
@@ -62,7 +63,7 @@ fn a_number_is_read_as_it_was_typed_or_named_as_ambiguous() {
     );
     for table in [
         "sent,n\n1042,\"1,042\"\n",
-        "sent,n\n1042.5,\"$1,042.50\"\n-1042000,\"-1,042,000\"\n104200,\"1,04,200\"\n1042,1 042\n1.042,1.042\n",
+        "sent,n\n1042.5,\"$1,042.50\"\n-1042000,\"-1,042,000\"\n104200,\"1,04,200\"\n1042,1 042\n1042,１０４２\n-1042,−1’042\n1.042,1.042\n",
         "sent;n\n1042;1,042\n2.5;2.5\n",
         "sent;n\n1.042;1,042\n1042;1.042\n1042.5;1.042,50 €\n0.5;0,500\n",
         "sent,n\n1.042,\"1,042\"\n2.5,\"2,5\"\n",

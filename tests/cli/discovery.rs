@@ -52,6 +52,10 @@ fn other_files_are_left_alone_and_one_set_aside_is_named() {
             "Write:\n\n```yaml\nid: b\nturns:\n  - user: hi\n```\n",
         )
         .write("cases/questions.jsonl", r#"{"id": 1, "turns": ["Hello", "Bye"]}"#)
+        .write(
+            "cases/initial.session.json",
+            r#"{"id": "s", "app_name": "desk", "state": {}}"#,
+        )
         .write("cases/logo.png", [0x89, 0xFF, 0])
         .write("cases/chat.json", r#"[{"role": "user", "content": "hi"}]"#)
         .write("cases/other-suite.yaml", "agent: demo\nscenarios: [.]");

@@ -43,6 +43,8 @@ pub fn read_user(content: &Node, obstacles: &mut Vec<Problem>) -> Result<UserCon
             && text(response, "name") == Some(CONFIRMATION_CALL)
         {
             user.approval = Some(is_confirmed(&required(response, "response")?.parse()?));
+        } else if part.entries().iter().all(|(_, value)| value.is_null()) {
+            obstacles.push(part.problem("this part is empty; it needs `text` or a file"));
         } else if field(part, "text").is_none() {
             obstacles.push(part.problem("only text, files and approvals can be sent to an agent, not tool results"));
         }

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::matcher::normalize;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DecimalMark {
     Point,
@@ -44,8 +46,9 @@ fn read_with(text: &str, mark: DecimalMark) -> Option<Value> {
         DecimalMark::Comma => (',', '.'),
     };
     let is_decoration = |c: char| c.is_whitespace() || "$€£¥₹".contains(c);
+    let text = normalize(text);
     let text = text.trim_matches(is_decoration);
-    let (sign, digits) = match text.strip_prefix(['-', '−']) {
+    let (sign, digits) = match text.strip_prefix('-') {
         Some(rest) => ("-", rest.trim_matches(is_decoration)),
         None => ("", text),
     };
@@ -53,9 +56,7 @@ fn read_with(text: &str, mark: DecimalMark) -> Option<Value> {
         Some((whole, fraction)) => (whole, format!(".{fraction}")),
         None => (digits, String::new()),
     };
-    let groups: Vec<&str> = whole
-        .split([group_mark, ' ', '\u{A0}', '\u{202F}', '\'', '’'])
-        .collect();
+    let groups: Vec<&str> = whole.split([group_mark, ' ', '\'']).collect();
     // India groups by two, up to the last three digits.
     if let [first, middle @ .., last] = groups.as_slice()
         && !((1..=3).contains(&first.len())

@@ -20,12 +20,18 @@ pub fn read_lines(source: &Source, columns: &[&str], visit: &mut impl FnMut(Row)
 }
 
 fn parse_line(text: &str) -> Result<Map<String, Value>, String> {
+    if text.trim_start().starts_with(['#', '/', '`']) {
+        return Err("JSON Lines has no comments or code fences; remove this line".into());
+    }
     serde_json::from_str(text.trim_end().trim_end_matches(',')).map_err(|error| {
         if error.is_data() {
             return "each line must be a JSON object; a JSON list belongs in a .json file".into();
         }
+        // The parser's message ends in a position of its own, and quotes nothing.
+        let message = error.to_string();
+        let cause = message.split(" at line ").next().unwrap_or_default();
         format!(
-            "not valid JSON near column {}; each line must be one whole object",
+            "not valid JSON near column {} ({cause}); each line must be one whole object",
             error.column()
         )
     })

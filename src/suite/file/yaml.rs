@@ -82,6 +82,8 @@ fn common_slip(source: &str, line_number: usize) -> Option<&'static str> {
         Some("a value that begins with {{ needs quotes around it")
     } else if source.trim_start().starts_with("```") {
         Some("the file begins with a Markdown code fence")
+    } else if is_json_with_comments(source) {
+        Some("a comment begins with #, not //")
     } else if line.contains(":\u{A0}") || previous.contains(":\u{A0}") {
         Some("a colon is followed by a no-break space, where YAML needs a plain one")
     } else if line.trim_start_matches(' ').starts_with('\t') {
@@ -89,6 +91,10 @@ fn common_slip(source: &str, line_number: usize) -> Option<&'static str> {
     } else {
         None
     }
+}
+
+fn is_json_with_comments(source: &str) -> bool {
+    source.trim_start().starts_with(['{', '[', '/']) && source.lines().any(|line| line.trim_start().starts_with("//"))
 }
 
 fn bytes_of(location: Location) -> Range<usize> {
