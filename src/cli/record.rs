@@ -51,6 +51,7 @@ pub fn run(args: Args) -> Result<Exit> {
         }
     };
     let scenario = Arc::new(Scenario {
+        known_failure: None,
         id: id.clone(),
         tags: Vec::new(),
         min_pass_rate: None,

@@ -40,6 +40,12 @@ fn properties(run: &Results) -> Vec<Property> {
     if let Some(revision) = &run.plan.source.revision {
         properties.push(Property::new("revision", one_line(revision)));
     }
+    for (name, tag) in &run.summary.tags {
+        properties.push(Property::new(
+            one_line(&format!("pass_rate.{name}")),
+            tag.pass_rate.to_string(),
+        ));
+    }
     properties
 }
 
@@ -68,12 +74,16 @@ fn gate(run: &Results) -> Vec<TestCase> {
 }
 
 fn sample(run: &Results, row: &Row, explainer: &mut Explainer) -> Result<TestCase> {
+    let known_failure = run.plan.gate.known_failure(&row.id);
     let mut status = match row.status {
         Status::Passed => TestCaseStatus::success(),
+        _ if known_failure.is_some() => TestCaseStatus::skipped(),
         Status::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
         Status::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
     };
-    if let Some(failure) = row.failures.first() {
+    if let Some(reason) = known_failure {
+        status.set_message(one_line(&format!("known failure: {reason}")));
+    } else if let Some(failure) = row.failures.first() {
         status
             .set_type(one_line(&failure.score))
             .set_message(one_line(&failure.message));

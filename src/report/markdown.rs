@@ -4,13 +4,13 @@ use anyhow::Result;
 
 use super::comparison::{self, Figure};
 use super::findings::Findings;
-use super::problems::{self, Explainer, plain};
+use super::problems::{self, Case, Explainer, plain};
 use super::terminal;
 use super::text::{DOT, line, printable};
 use crate::privacy::excerpt;
 use crate::results::compare::{Comparison, Moved};
 use crate::results::stats::Passes;
-use crate::results::{Results, Status, Verdict, counted, some_of};
+use crate::results::{Results, Verdict, counted, some_of};
 
 /// GitHub takes a comment of 65,536 characters. This leaves room for a workflow's own words around ours.
 pub const COMMENT_BYTES: usize = 60_000;
@@ -30,6 +30,7 @@ pub fn render(run: &Results, explainer: &mut Explainer, limit: usize) -> Result<
     blocks.extend(failed_cases(run, explainer)?);
     blocks.extend(errors(run, explainer)?);
     blocks.extend(warnings(run, explainer)?);
+    blocks.extend(known_failures(run));
 
     let mut out = String::new();
     for block in blocks {
@@ -95,7 +96,7 @@ fn moved_line(comparison: &Comparison, moved: &Moved) -> Figure {
 
 fn failed_cases(run: &Results, explainer: &mut Explainer) -> Result<Vec<String>> {
     let mut cases = problems::cases_worst_first(run);
-    cases.retain(|case| case.worst.status == Status::Failed);
+    cases.retain(Case::fails_in_the_gate);
     if cases.is_empty() {
         return Ok(Vec::new());
     }
@@ -140,6 +141,25 @@ fn warnings(run: &Results, explainer: &mut Explainer) -> Result<Vec<String>> {
     }
     note_unlisted(&mut blocks, warnings.len(), "more warning");
     Ok(blocks)
+}
+
+fn known_failures(run: &Results) -> Vec<String> {
+    let known = &run.summary.known_failures;
+    if known.is_empty() {
+        return Vec::new();
+    }
+    let listed = known.iter().take(LISTED);
+    let lines = listed.map(|known| {
+        format!(
+            "{}: {} ({})",
+            known.scenario,
+            known.reason,
+            problems::known_outcome(known)
+        )
+    });
+    let mut blocks = vec![format!("### Known failures\n\n{}", bullets(lines))];
+    note_unlisted(&mut blocks, known.len(), "more known failure");
+    blocks
 }
 
 fn note_unlisted(blocks: &mut Vec<String>, total: usize, noun: &str) {

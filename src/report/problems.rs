@@ -9,7 +9,7 @@ use super::text::{line, printable};
 use super::{comparison, failure};
 use crate::privacy::Content;
 use crate::results::stats::Passes;
-use crate::results::{Failure, Results, Row, Status, Verdict, by_case, counted, some_of};
+use crate::results::{Failure, KnownFailureSummary, Results, Row, Status, Verdict, by_case, counted, some_of};
 use crate::store::{Record, Recording};
 
 /// Terminal text without its colours. An agent's own escapes were already made printable.
@@ -29,6 +29,9 @@ pub fn verdict_word(run: &Results) -> &'static str {
 /// Why the run has its verdict, in one line.
 pub fn why(run: &Results) -> String {
     let mut parts = match (run.verdict, run.selection.shard, &run.comparison) {
+        (Verdict::Pass, _, None) if run.summary.gated_samples() == 0 => {
+            vec!["every case is a known failure, so none was held to the gate".into()]
+        }
         (Verdict::Pass, _, None) => vec!["the gate is met".into()],
         (Verdict::Pass, _, Some(compared)) => {
             vec![format!(
@@ -42,6 +45,11 @@ pub fn why(run: &Results) -> String {
     if let Some(compared) = &run.comparison {
         parts.extend(comparison::caveats(compared));
     }
+    let mended = run.summary.known_failures.iter().filter(|known| known.now_passes);
+    let mended: Vec<&String> = mended.map(|known| &known.scenario).collect();
+    if !mended.is_empty() {
+        parts.push(format!("known failures now pass: {}", some_of(mended)));
+    }
     parts.join("; ")
 }
 
@@ -53,7 +61,7 @@ pub fn reasons(run: &Results) -> Vec<String> {
     }
     if !run.is_finished() && run.selection.shard.is_none() {
         let graded = run.summary.passed + run.summary.failed;
-        let expected = counted(run.expected_case_samples, "sample");
+        let expected = counted(run.summary.gated_samples(), "sample");
         reasons.push(format!("the run is not finished: {graded} of {expected} graded"));
     }
     reasons
@@ -83,6 +91,8 @@ pub struct Case<'a> {
     /// The first failed sample, or else the first error, or else the first.
     pub worst: &'a Row,
     pub required: bool,
+    /// Why it is outside the gate, if it is.
+    pub known_failure: Option<&'a str>,
 }
 
 impl<'a> Case<'a> {
@@ -96,7 +106,14 @@ impl<'a> Case<'a> {
         if self.required {
             notes.push("required".into());
         }
+        if self.known_failure.is_some() {
+            notes.push("known failure".into());
+        }
         notes
+    }
+
+    pub fn fails_in_the_gate(&self) -> bool {
+        self.worst.status == Status::Failed && self.known_failure.is_none()
     }
 
     fn samples_lost(&self) -> usize {
@@ -108,7 +125,13 @@ pub fn cases_by_id(run: &Results) -> impl Iterator<Item = Case<'_>> {
     by_case(&run.cases).filter_map(|rows| {
         let worst = rows.iter().min_by_key(|row| row.status)?;
         let required = run.gate.requires(&worst.id);
-        Some(Case { rows, worst, required })
+        let known_failure = run.gate.known_failure(&worst.id);
+        Some(Case {
+            rows,
+            worst,
+            required,
+            known_failure,
+        })
     })
 }
 
@@ -119,7 +142,11 @@ pub fn cases_worst_first(run: &Results) -> Vec<Case<'_>> {
         let lost = case.samples_lost();
         let breaks_the_gate = case.required && lost > 0;
         let has_changed = !change(run, &case.worst.id).is_empty();
-        (case.worst.status, Reverse((breaks_the_gate, has_changed, lost)))
+        (
+            case.known_failure.is_some(),
+            case.worst.status,
+            Reverse((breaks_the_gate, has_changed, lost)),
+        )
     });
     cases
 }
@@ -133,8 +160,24 @@ pub struct FailedCheck<'a> {
 
 /// In the order of [`cases_worst_first`].
 pub fn failed_checks(run: &Results) -> Vec<FailedCheck<'_>> {
-    let rows = cases_worst_first(run).into_iter().flat_map(|case| case.rows);
-    by_check(rows, |row| &row.failures)
+    let cases = cases_worst_first(run).into_iter().filter(Case::fails_in_the_gate);
+    by_check(cases.flat_map(|case| case.rows), |row| &row.failures)
+}
+
+/// How a known failure fared: `failed 2 of 3`.
+pub fn known_outcome(known: &KnownFailureSummary) -> String {
+    let samples = known.samples();
+    if known.now_passes {
+        "passed every sample; remove its `known_failure`".into()
+    } else if known.errors == 0 {
+        format!("failed {} of {samples}", known.failed)
+    } else {
+        format!(
+            "failed {} of {samples}, {}",
+            known.failed,
+            counted(known.errors, "error")
+        )
+    }
 }
 
 /// The commonest first.

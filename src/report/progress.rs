@@ -59,7 +59,8 @@ impl Observer for Progress {
                 printable(&some_of(cases))
             )),
             Event::NothingToTake => note("The samples in the journal settle the run, so the agent is not called"),
-            Event::Recorded(record) => self.findings.add(record),
+            Event::Recorded(record, plan) if plan.gate.known_failure(&record.row.id).is_some() => {}
+            Event::Recorded(record, _) => self.findings.add(record),
             Event::SamplingBegan(state) if state.tally().missing() > 0 => self.meter = Some(Meter::start(state)),
             Event::SamplingBegan(_) => {}
             Event::SampleEnded(state) => match (&mut self.meter, self.open) {

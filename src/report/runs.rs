@@ -40,7 +40,7 @@ impl From<Results> for Listed {
             completed_at: run.completed_at,
             suite: run.plan.evalset.id,
             passed: run.summary.passed,
-            expected_case_samples: run.plan.expected_case_samples,
+            expected_case_samples: run.summary.gated_samples(),
             pass_rate: if run.summary.missing == 0 {
                 Some(run.summary.pass_rate)
             } else {

@@ -5,6 +5,7 @@
 pub mod compare;
 mod definition;
 mod gate;
+mod known_failure;
 mod plan;
 mod replay;
 mod row;
@@ -12,6 +13,8 @@ mod run_id;
 mod sampling;
 pub mod stats;
 mod summary;
+mod tags;
+mod tally;
 mod words;
 
 use jiff::Timestamp;
@@ -20,13 +23,16 @@ use uuid::Uuid;
 
 use compare::Comparison;
 pub use definition::Definition;
-pub use gate::{Gate, Tally};
+pub use gate::Gate;
+pub use known_failure::{KnownFailure, KnownFailureSummary};
 pub use plan::{Evalset, ModelName, Plan, Selection, Shard, SourceState};
 pub use replay::{Replay, ReplaySummary};
 pub use row::{Failure, Row, SampleError, Scores, Status, TurnTrace, by_case};
 pub use run_id::{Execution, RunId};
 pub use sampling::{Auto, STEADY_BASELINE_REPEAT};
 pub use summary::{CaseConsistency, Summary};
+pub use tags::{TagSummary, Tags};
+pub use tally::Tally;
 pub use words::{counted, percent, some_of};
 
 pub const SCHEMA_VERSION: u32 = 2;

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Auto, Gate, RunId};
+use super::{Auto, Gate, RunId, Tags};
 use crate::digest::Digest;
 use crate::suite::Prices;
 
@@ -22,6 +22,8 @@ pub struct Plan {
     pub labels: BTreeMap<String, String>,
     pub selection: Selection,
     pub gate: Gate,
+    #[serde(default, skip_serializing_if = "Tags::is_empty")]
+    pub tags: Tags,
     /// The regular samples of each case. With `auto`, a guarded case can have more.
     #[serde(default)]
     pub repeat: u32,

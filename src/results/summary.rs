@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::stats::{Passes, percentile, wilson};
-use super::{ReplaySummary, Results, Row, Scores, Status, Tally, by_case};
+use super::{KnownFailureSummary, ReplaySummary, Results, Row, Scores, Status, TagSummary, Tally, by_case};
 use crate::conversation::Usage;
 use crate::suite::Prices;
 
@@ -29,6 +29,8 @@ pub struct Summary {
     pub pass_hat_k: BTreeMap<u32, f64>,
     /// Means over the graded samples.
     pub scores: Scores,
+    /// How many samples each of those means covers.
+    pub score_samples: Scores<usize>,
     /// Totals of what was spent, and not replayed. One is `None` unless every graded sample reported it.
     pub usage: Usage,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -40,6 +42,11 @@ pub struct Summary {
     /// The cases that both passed and failed.
     pub flaky: Vec<String>,
     pub case_consistency: Vec<CaseConsistency>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tags: BTreeMap<String, TagSummary>,
+    /// Their samples count in the usage, cost and durations, and in no other figure.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub known_failures: Vec<KnownFailureSummary>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -71,6 +78,11 @@ impl Prices {
 }
 
 impl Summary {
+    /// The samples that `passed` is out of, which are all but those of known failures.
+    pub fn gated_samples(&self) -> usize {
+        self.passed + self.failed + self.errors + self.missing
+    }
+
     pub(super) fn of(results: &Results) -> Self {
         let (rows, tally) = (&results.cases, Tally::of(results));
         let pass_rate = tally.pass_rate().min(1.0);
@@ -81,7 +93,13 @@ impl Summary {
                 ..Passes::graded(rows)
             },
         };
-        let cases: Vec<CaseConsistency> = by_case(rows).map(consistency).collect();
+        let gate = &results.plan.gate;
+        let gated_cases = || by_case(rows).filter(|rows| gate.known_failure(&rows[0].id).is_none());
+        let mut score_samples = Scores::default();
+        for (name, _) in gated_cases().flatten().flat_map(|row| row.scores.iter()) {
+            *score_samples.entry(name, 0) += 1;
+        }
+        let cases: Vec<CaseConsistency> = gated_cases().map(consistency).collect();
         let by_k = |estimate: fn(Passes, u32) -> f64| {
             let mean = |k: u32| {
                 let (sum, count) = cases
@@ -132,20 +150,23 @@ impl Summary {
             pass_at_k: by_k(Passes::any_of),
             pass_hat_k: by_k(Passes::all_of),
             scores: if results.plan.is_uneven() {
-                Scores::mean(by_case(rows).map(Scores::mean_of))
+                Scores::mean(gated_cases().map(Scores::mean_of))
             } else {
-                Scores::mean_of(rows)
+                Scores::mean_of(gated_cases().flatten())
             },
+            score_samples,
             usage,
             cost: results.prices.and_then(|prices| prices.of(usage)),
             replay: ReplaySummary::of(rows, results.plan.prices),
             duration_p50_ms: percentile(&durations, 0.5),
             duration_p95_ms: percentile(&durations, 0.95),
-            flaky: by_case(rows)
+            flaky: gated_cases()
                 .filter(|rows| Passes::graded(rows).is_mixed())
                 .map(|rows| rows[0].id.clone())
                 .collect(),
             case_consistency: cases,
+            tags: tally.tag_summaries(),
+            known_failures: KnownFailureSummary::all(&gate.known_failures, rows, results.plan.repeat),
         }
     }
 }

@@ -123,7 +123,7 @@ impl Driver<'_> {
 
     fn add(&mut self, record: Record) {
         if self.state.purpose_of(&record.row) == Purpose::Regular {
-            self.observer.notice(Event::Recorded(&record));
+            self.observer.notice(Event::Recorded(&record, &self.state.plan));
         }
         self.state.add(record.row);
     }

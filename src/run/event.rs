@@ -1,8 +1,8 @@
 //! What a run tells its reporters as it goes.
 
 use super::state::State;
-use crate::results::RunId;
 use crate::results::compare::OpenQuestions;
+use crate::results::{Plan, RunId};
 use crate::store::Record;
 
 pub enum Event<'a> {
@@ -20,7 +20,7 @@ pub enum Event<'a> {
         cases: &'a [&'a str],
     },
     /// A regular sample has its outcome, whether it was just taken, graded again or kept from a journal.
-    Recorded(&'a Record),
+    Recorded(&'a Record, &'a Plan),
     /// A resumed run had no sample left to take.
     NothingToTake,
     SamplingBegan(&'a State),

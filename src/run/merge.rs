@@ -104,6 +104,8 @@ fn difference(a: &Results, b: &Results) -> Option<&'static str> {
         Some("shard counts")
     } else if a.plan.gate != b.plan.gate {
         Some("gates")
+    } else if a.plan.tags != b.plan.tags {
+        Some("tags")
     } else if a.plan.source.revision != b.plan.source.revision {
         Some("source revisions")
     } else if a.plan.source.contradicts(&b.plan.source) {

@@ -118,7 +118,7 @@ pub fn restore(
                 }
                 (Worth::Grade, Some(_)) => {
                     if purpose == Purpose::Regular {
-                        observer.notice(Event::Recorded(&record));
+                        observer.notice(Event::Recorded(&record, &state.plan));
                     }
                     state.add(record.row);
                 }

@@ -10,7 +10,7 @@ use super::schedule::Policy;
 use super::tapes::Tapes;
 use crate::privacy;
 use crate::results::compare::ensure_comparable;
-use crate::results::{Evalset, Gate, ModelName, Plan, Results, Row, Selection, Shard, Status};
+use crate::results::{Evalset, Gate, ModelName, Plan, Results, Row, Selection, Shard, Status, Tags};
 use crate::setting::Rate;
 use crate::store::{self, Shelf};
 use crate::suite::{Case, Concurrency, MaxSamples, Repeat, Suite};
@@ -174,6 +174,7 @@ pub fn graded_by(suite: &Suite, plan: Plan) -> Plan {
             file: suite.file.to_string(),
         },
         gate: Gate::of(suite),
+        tags: Tags::of(suite),
         prices: suite.prices,
         ..plan
     }

@@ -21,6 +21,8 @@ pub struct Scenario {
     pub id: String,
     pub tags: Vec<String>,
     pub min_pass_rate: Option<Rate>,
+    /// Why it is outside the gate.
+    pub known_failure: Option<Text>,
     pub location: Location,
 }
 
@@ -30,6 +32,7 @@ impl Scenario {
             id,
             tags: Vec::new(),
             min_pass_rate: None,
+            known_failure: None,
             location,
         }
     }

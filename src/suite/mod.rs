@@ -250,7 +250,7 @@ impl Suite {
         suite.cases = vet::cases(loaded.cases)?;
         suite.files.extend(shared.into_files());
 
-        suite.check_required(source, tree)?;
+        suite.check_gate(source, tree)?;
         for case in &suite.cases {
             suite.check_runnable(case)?;
         }
@@ -273,10 +273,15 @@ impl Suite {
         Ok(Shared::new(checks, declared_tools))
     }
 
-    fn check_required(&self, source: &Source, tree: &Node) -> Result<()> {
+    fn check_gate(&self, source: &Source, tree: &Node) -> Result<()> {
         if let Some(id) = self.first_unknown(&self.gate.required) {
             let message = format!("there is no scenario `{id}`; {}", self.suggest_scenario(id));
             return Err(source.error(Problem::new(message).at(tree.near("gate").near("required").place)));
+        }
+        let tags = self.tags();
+        if let Some(tag) = self.gate.tags.keys().find(|tag| !tags.contains(tag.as_str())) {
+            let message = format!("no scenario has the tag `{tag}`; {}", suggest(tag, tags));
+            return Err(source.error(Problem::new(message).at(tree.near("gate").near("tags").near(tag).place)));
         }
         let required = id_set(&self.gate.required);
         for case in self.cases.iter().filter(|case| case.is_among(&required)) {

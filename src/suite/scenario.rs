@@ -16,7 +16,7 @@ use super::plan::{Plan, Planner};
 use super::shared::Shared;
 use super::{dataset, fill};
 use crate::score::{Check, Expect, Threshold};
-use crate::setting::{Rate, Short, suggest};
+use crate::setting::{Rate, Short, Text, suggest};
 
 /// A named conversation with expectations.
 //
@@ -35,6 +35,8 @@ pub struct ScenarioFile {
     dataset: Option<String>,
     /// The share of its samples that each case of this scenario must pass.
     min_pass_rate: Option<Rate>,
+    /// Why the scenario fails for now. It still runs and is shown, outside the gate.
+    known_failure: Option<Text>,
     /// Scores that pass on their mean over the turns, rather than on every turn.
     #[serde(default)]
     thresholds: BTreeMap<String, Rate>,
@@ -123,9 +125,16 @@ fn read_scenario(file: &ScenarioFile, source: &Source, node: &Node) -> Result<Sc
     if id.contains('/') {
         return Err(node.near("id").problem("a scenario's id cannot hold `/`"));
     }
+    // `known_failure: false` must not take a scenario out of the gate.
+    if let Some(reason) = node.get("known_failure")
+        && (reason.is_null() || reason.parse::<bool>().is_ok())
+    {
+        return Err(reason.problem("`known_failure` takes the reason in words; leave the key out if there is none"));
+    }
     Ok(Scenario {
         tags: file.tags.clone(),
         min_pass_rate: file.min_pass_rate,
+        known_failure: file.known_failure.clone(),
         ..Scenario::new(id, source.at(node.line()))
     })
 }

@@ -75,6 +75,9 @@ pub struct GateSettings {
     /// Scenarios that must pass their rule-based scores in every sample.
     #[serde(default)]
     pub required: Vec<String>,
+    /// By tag: the share of its samples that must pass.
+    #[serde(default)]
+    pub tags: std::collections::BTreeMap<String, Rate>,
     /// How many more tokens than the baseline a run may use: 0.2 or 20% for a fifth more.
     pub max_token_increase: Option<Increase>,
 }

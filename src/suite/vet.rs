@@ -48,6 +48,10 @@ fn refuse_idle(case: &Case) -> Result<()> {
 /// `gate.required` holds a case to its rule-based scores, so it must have one, and none that excuses an unsafe turn.
 pub fn required(case: &Case) -> Result<()> {
     let Scenario { id, location, .. } = &*case.scenario;
+    if case.scenario.known_failure.is_some() {
+        let message = format!("`{id}` is both required and a known failure; remove one of the two");
+        return Err(FileError::at(location, message));
+    }
     for check in case.checks() {
         if let Some(threshold) = &check.threshold
             && threshold.min < 1.0

@@ -26,6 +26,7 @@ mod history_files;
 mod http_agent;
 mod idle_checks;
 mod judge;
+mod known_failures;
 mod lifecycle;
 mod long_runs;
 mod manual;

@@ -122,7 +122,7 @@ fn tiles(run: &Results) -> Vec<Tile> {
 
 fn pass_rate(run: &Results) -> Vec<Tile> {
     let minimum = format!("the gate asks for {}", percent(run.plan.gate.min_pass_rate));
-    let passed = out_of(run.summary.passed, run.plan.expected_case_samples);
+    let passed = out_of(run.summary.passed, run.summary.gated_samples());
     vec![
         tile("Pass rate", percent(run.summary.pass_rate), minimum),
         tile("Samples passed", passed, not_passed(run)),

@@ -13,7 +13,7 @@ const LISTED_CHECKS: usize = 8;
 const LISTED_ERRORS: usize = 8;
 
 pub fn problems(out: &mut String, run: &Results, findings: &Findings, content: Content) {
-    let mut failed = problems::cases_by_id(run).filter(|case| case.worst.status == Status::Failed);
+    let mut failed = problems::cases_by_id(run).filter(Case::fails_in_the_gate);
     for case in failed.by_ref().take(DETAILED_CASES) {
         failed_case(out, &case, findings, content);
     }
@@ -36,6 +36,25 @@ pub fn problems(out: &mut String, run: &Results, findings: &Findings, content: C
     }
     if warnings.len() > LISTED_CHECKS {
         line!(out, "and {}\n", counted(warnings.len() - LISTED_CHECKS, "more warning"));
+    }
+    known_failures(out, run);
+}
+
+fn known_failures(out: &mut String, run: &Results) {
+    let mut known: Vec<_> = run.summary.known_failures.iter().collect();
+    known.sort_by_key(|known| !known.now_passes);
+    for known in known.iter().take(LISTED_CHECKS) {
+        let name = style(printable(&known.scenario)).bold();
+        let outcome = style(format!("({})", problems::known_outcome(known))).dim();
+        line!(out, "{} {name} {outcome}", style("known failure").cyan().bold());
+        line!(out, "  {}\n", printable(&known.reason));
+    }
+    if known.len() > LISTED_CHECKS {
+        line!(
+            out,
+            "and {}\n",
+            counted(known.len() - LISTED_CHECKS, "more known failure")
+        );
     }
 }
 

@@ -6,6 +6,7 @@ use crate::report::text::{DOT, duration, fact, facts, grouped, joined, milliseco
 use crate::results::{Results, Summary, counted, percent, some_of};
 
 const SCORES_PER_LINE: usize = 4;
+const LISTED_TAGS: usize = 15;
 
 pub fn figures(out: &mut String, run: &Results, findings: &Findings) {
     let summary = &run.summary;
@@ -13,6 +14,7 @@ pub fn figures(out: &mut String, run: &Results, findings: &Findings) {
     fact(out, "Repeats", &repeats(run).unwrap_or_default());
     fact(out, "Flaky", &printable(&some_of(&summary.flaky)));
     facts(out, "Scores", scores(summary));
+    facts(out, "Tags", tags(summary));
     fact(out, "Tokens", &usage(summary));
     fact(out, "Replayed", &replayed(run).unwrap_or_default());
     fact(out, "Time", &time(summary));
@@ -22,8 +24,11 @@ pub fn figures(out: &mut String, run: &Results, findings: &Findings) {
 
 fn passed(run: &Results) -> String {
     let summary = &run.summary;
+    if summary.gated_samples() == 0 {
+        return String::new();
+    }
     let passed = grouped(summary.passed as u64);
-    let expected = counted(run.expected_case_samples, "sample");
+    let expected = counted(summary.gated_samples(), "sample");
     let basis = if run.plan.is_uneven() { " by case" } else { "" };
     let mut parts = vec![format!(
         "{passed} of {expected} ({}{basis})",
@@ -64,9 +69,39 @@ pub fn repeats(run: &Results) -> Option<String> {
 fn scores(summary: &Summary) -> Vec<String> {
     let mut scores = Vec::new();
     for (name, mean) in summary.scores.iter() {
-        scores.push(format!("{} {}", printable(name), percent(*mean)));
+        let mut score = format!("{} {}", printable(name), percent(*mean));
+        // An errored sample has no scores, so a mean of 100% may cover very few.
+        if summary.errors > 0
+            && let Some(&samples) = summary.score_samples.get(name)
+        {
+            score += &format!(" in {}", counted(samples, "sample"));
+        }
+        scores.push(score);
     }
     scores.chunks(SCORES_PER_LINE).map(|line| line.join(DOT)).collect()
+}
+
+/// Those that have a minimum first, and then the lowest.
+fn tags(summary: &Summary) -> Vec<String> {
+    let mut sorted: Vec<_> = summary.tags.iter().collect();
+    sorted.sort_by(|(_, a), (_, b)| a.pass_rate.total_cmp(&b.pass_rate));
+    sorted.sort_by_key(|(_, tag)| tag.minimum_pass_rate.is_none());
+    let mut tags = Vec::new();
+    for (name, tag) in sorted.iter().take(LISTED_TAGS) {
+        let needs = tag
+            .minimum_pass_rate
+            .map(|minimum| format!(" (needs {})", percent(minimum)));
+        tags.push(format!(
+            "{} {}{}",
+            printable(name),
+            percent(tag.pass_rate),
+            needs.unwrap_or_default()
+        ));
+    }
+    if sorted.len() > LISTED_TAGS {
+        tags.push(counted(sorted.len() - LISTED_TAGS, "more tag"));
+    }
+    tags.chunks(SCORES_PER_LINE).map(|line| line.join(DOT)).collect()
 }
 
 fn usage(summary: &Summary) -> String {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::results::{Results, percent, some_of};
+use crate::results::{Results, Row, percent, some_of};
 
 pub fn loosened(baseline: &Results, candidate: &Results) -> Vec<String> {
     let (before, after) = (&baseline.plan.gate, &candidate.plan.gate);
@@ -26,6 +26,19 @@ pub fn loosened(baseline: &Results, candidate: &Results) -> Vec<String> {
         (Some(from), Some(to)) if to > from => ways.push(moved("max_token_increase", from, to)),
         (Some(_), None) => ways.push("`max_token_increase` is gone".into()),
         _ => {}
+    }
+
+    for (tag, &from) in &before.tags {
+        let to = after.tags.get(tag).copied().unwrap_or(0.0);
+        if to < from {
+            ways.push(moved(&format!("tags.{tag}"), from, to));
+        }
+    }
+    let was_gated: HashSet<&str> = baseline.cases.iter().map(Row::scenario).collect();
+    let mut excused: Vec<&String> = after.known_failures.keys().collect();
+    excused.retain(|id| was_gated.contains(id.as_str()) && !before.known_failures.contains_key(*id));
+    if !excused.is_empty() {
+        ways.push(format!("now known failures: {}", some_of(excused)));
     }
 
     let freed: Vec<&String> = before

@@ -105,7 +105,7 @@ impl<'a> Pair<'a> {
     }
 }
 
-/// Every case of either run. Each list is sorted.
+/// Every case of either run, except the candidate's known failures. Each list is sorted.
 pub struct Pairing<'a> {
     pub pairs: Vec<Pair<'a>>,
     pub added: BTreeSet<&'a str>,
@@ -114,9 +114,12 @@ pub struct Pairing<'a> {
 
 impl<'a> Pairing<'a> {
     pub fn of(baseline: &'a Results, candidate: &Candidate<'a>) -> Self {
+        let is_known_failure = |id: &str| candidate.plan.gate.known_failure(id).is_some();
         let mut later: HashMap<&str, Vec<&Row>> = HashMap::new();
         for row in candidate.rows.iter().chain(candidate.extra_rows) {
-            later.entry(&row.id).or_default().push(row);
+            if !is_known_failure(&row.id) {
+                later.entry(&row.id).or_default().push(row);
+            }
         }
         let mut pairs = Vec::with_capacity(later.len());
         let mut removed = Vec::new();
@@ -124,6 +127,7 @@ impl<'a> Pairing<'a> {
             let id = earlier[0].id.as_str();
             match Pair::new(earlier, later.remove(id).unwrap_or_default(), candidate) {
                 Some(pair) => pairs.push(pair),
+                None if is_known_failure(id) => {}
                 None => removed.push(id),
             }
         }
