@@ -11,14 +11,14 @@ pub struct Attributes(pub Vec<KeyValue>);
 
 impl Attributes {
     /// On everything. Resource attributes would not do, since Prometheus keeps them off the series.
-    fn identity(run: &Results) -> Self {
+    pub fn identity(run: &Results) -> Self {
         let mut attributes = Self::default();
         attributes.text("eval.run.id", &run.run_id);
         attributes.text("agentops.eval.execution_id", &run.execution_id.to_string());
         attributes
     }
 
-    /// On the run's own span and gauges.
+    /// On the run's own span, and on the gauges that say how it ended.
     pub fn of_run(run: &Results) -> Self {
         let mut attributes = Self::identity(run);
         attributes.text("agentops.eval.evalset", &run.plan.evalset.id);
@@ -27,6 +27,18 @@ impl Attributes {
         attributes.text_if_known("agentops.source.revision", run.plan.source.revision.as_deref());
         if let Some(dirty) = run.plan.source.dirty {
             attributes.flag("agentops.source.dirty", dirty);
+        }
+        if !run.plan.selection.is_whole_suite() || run.summary.missing > 0 {
+            attributes.flag("agentops.eval.partial", true);
+        }
+        if let Some(comparison) = &run.comparison {
+            let baseline = &comparison.baseline;
+            attributes.word("agentops.eval.comparison.verdict", comparison.verdict);
+            attributes.text("agentops.eval.baseline.run_id", &baseline.run_id);
+            attributes.text(
+                "agentops.eval.baseline.execution_id",
+                &baseline.execution_id.to_string(),
+            );
         }
         attributes
     }
@@ -38,7 +50,7 @@ impl Attributes {
         attributes
     }
 
-    /// A sample's attributes, for one of its scores.
+    /// The same attributes, for one score.
     pub fn for_score(&self, name: &str) -> Self {
         let mut attributes = self.clone();
         attributes.text("agentops.eval.score_name", name);

@@ -5,8 +5,8 @@ use opentelemetry_proto::tonic::metrics::v1::{self as otlp, Metric, NumberDataPo
 use prost::Message;
 
 use super::attributes::Attributes;
-use crate::conversation::unix_ns;
-use crate::results::{Results, Row, Status, Verdict};
+use crate::conversation::{Usage, unix_ns};
+use crate::results::{Results, Row, Status, Verdict, by_case};
 
 struct Gauge {
     name: &'static str,
@@ -14,36 +14,36 @@ struct Gauge {
     description: &'static str,
 }
 
-const SCORE: Gauge = Gauge {
-    name: "agentops.eval.score",
-    unit: "1",
-    description: "A sample's score, from 0 to 1",
-};
-const CASE_PASSED: Gauge = Gauge {
-    name: "agentops.eval.case.passed",
-    unit: "1",
-    description: "1 if the sample passed, else 0",
-};
-const TOKENS: Gauge = Gauge {
-    name: "agentops.eval.tokens",
-    unit: "{token}",
-    description: "The tokens a sample used",
-};
-const MODEL_CALLS: Gauge = Gauge {
-    name: "agentops.eval.model_calls",
-    unit: "{call}",
-    description: "The model calls a sample made",
-};
-const RUN_PASSED: Gauge = Gauge {
-    name: "agentops.eval.run.passed",
-    unit: "1",
-    description: "1 if the run's verdict is pass, else 0",
-};
-const MISSING: Gauge = Gauge {
-    name: "agentops.eval.run.missing_samples",
-    unit: "{sample}",
-    description: "The samples that a run which stopped early never took",
-};
+const fn gauge(name: &'static str, unit: &'static str, description: &'static str) -> Gauge {
+    Gauge {
+        name,
+        unit,
+        description,
+    }
+}
+
+const SCORE: Gauge = gauge("agentops.eval.score", "1", "A sample's score, from 0 to 1");
+const CASE_PASSED: Gauge = gauge("agentops.eval.case.passed", "1", "1 if the sample passed, else 0");
+const TOKENS: Gauge = gauge("agentops.eval.tokens", "{token}", "The tokens a sample used");
+const MODEL_CALLS: Gauge = gauge("agentops.eval.model_calls", "{call}", "The model calls a sample made");
+
+const RUN_PASSED: Gauge = gauge("agentops.eval.run.passed", "1", "1 if the verdict is pass, else 0");
+const COMPLETED_AT: Gauge = gauge("agentops.eval.run.completed_at", "s", "When the run ended, since 1970");
+const MISSING: Gauge = gauge("agentops.eval.run.missing_samples", "{sample}", "The samples not taken");
+const PASS_RATE: Gauge = gauge("agentops.eval.run.pass_rate", "1", "The run's pass rate");
+const RUN_SCORE: Gauge = gauge("agentops.eval.run.score", "1", "A score's mean over the run");
+const RUN_TOKENS: Gauge = gauge("agentops.eval.run.tokens", "{token}", "The tokens the run paid for");
+const RUN_CALLS: Gauge = gauge("agentops.eval.run.model_calls", "{call}", "The calls the run paid for");
+const MEAN_TOKENS: Gauge = gauge(
+    "agentops.eval.run.mean_tokens",
+    "{token}",
+    "The tokens of a mean sample",
+);
+const MEAN_CALLS: Gauge = gauge(
+    "agentops.eval.run.mean_model_calls",
+    "{call}",
+    "The calls of a mean sample",
+);
 
 pub struct Point {
     gauge: &'static Gauge,
@@ -90,14 +90,57 @@ fn of_sample(run: &Results, row: &Row) -> Vec<Point> {
 }
 
 pub fn of_run(run: &Results) -> Vec<Point> {
+    let mut points = figures(run);
     let attributes = Attributes::of_run(run);
-    let mut points = Vec::new();
-    // A pass rate is over the expected samples, so a backend must know of those that have no point.
     if run.summary.missing > 0 {
         points.push(MISSING.point(run.summary.missing as f64, attributes.clone()));
     }
+    // A resumed run is exported again, perhaps with other attributes. This tells which of them are the latest.
+    let completed_at = run.completed_at.unwrap_or(run.started_at).as_millisecond() as f64 / 1000.0;
+    points.push(COMPLETED_AT.point(completed_at, attributes.clone()));
     points.push(RUN_PASSED.point(f64::from(run.verdict == Verdict::Pass), attributes));
     points
+}
+
+/// The summary as results.json has it. A query over the samples' points could not follow its rules for errors, uneven
+/// repeats and replay, and would be slow over many runs.
+fn figures(run: &Results) -> Vec<Point> {
+    let summary = &run.summary;
+    let identity = Attributes::identity(run);
+    let mut points = vec![PASS_RATE.point(summary.pass_rate, identity.clone())];
+    for (name, mean) in summary.scores.iter() {
+        points.push(RUN_SCORE.point(*mean, identity.for_score(name)));
+    }
+    let mut add_if_known = |gauge: &'static Gauge, value: Option<f64>| {
+        if let Some(value) = value {
+            points.push(gauge.point(value, identity.clone()));
+        }
+    };
+    add_if_known(&RUN_TOKENS, summary.usage.total_tokens.map(|total| total as f64));
+    add_if_known(&RUN_CALLS, summary.usage.model_calls.map(|total| total as f64));
+    add_if_known(&MEAN_TOKENS, mean_per_sample(run, |usage| usage.total_tokens));
+    add_if_known(&MEAN_CALLS, mean_per_sample(run, |usage| usage.model_calls));
+    points
+}
+
+/// As a comparison takes it: each case weighs the same, and every graded sample must have the count.
+fn mean_per_sample(run: &Results, count: fn(Usage) -> Option<u64>) -> Option<f64> {
+    let mut of_cases = Vec::new();
+    for rows in by_case(&run.cases) {
+        let mut counts = Vec::new();
+        for row in rows.iter().filter(|row| row.status != Status::Error) {
+            counts.push(count(row.usage)? as f64);
+        }
+        of_cases.extend(mean(&counts));
+    }
+    mean(&of_cases)
+}
+
+fn mean(values: &[f64]) -> Option<f64> {
+    if values.is_empty() {
+        return None;
+    }
+    Some(values.iter().sum::<f64>() / values.len() as f64)
 }
 
 /// One metric for each gauge that `points` belong to.

@@ -109,6 +109,8 @@ fn the_manuals_commands_run() {
         "docs/traces.md",
         "docs/statistics.md",
         "docs/long-runs.md",
+        "docs/reports.md",
+        "docs/dashboard.md",
     ] {
         assert!(!run_commands(page, &Project::demo()).is_empty());
     }

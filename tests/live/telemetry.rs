@@ -5,6 +5,8 @@ mod large;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use regex::Regex;
@@ -58,13 +60,13 @@ fn get(service: &str, path: &str, parameters: &[String]) -> String {
     )
 }
 
-fn prometheus(path: &str, parameter: String) -> Value {
-    let mut reply: Value = serde_json::from_str(&get("PROMETHEUS", path, std::slice::from_ref(&parameter))).unwrap();
-    assert_eq!(reply["status"], "success", "{parameter}: {reply}");
+fn prometheus(path: &str, parameters: &[String]) -> Value {
+    let mut reply: Value = serde_json::from_str(&get("PROMETHEUS", path, parameters)).unwrap();
+    assert_eq!(reply["status"], "success", "{parameters:?}: {reply}");
     reply["data"].take()
 }
 
-fn query(expression: &str) -> Answer {
+fn answer(result: &Value) -> Answer {
     let sample = |sample: &Value| {
         let value = text(&sample["value"][1]).parse().unwrap();
         (
@@ -72,9 +74,11 @@ fn query(expression: &str) -> Answer {
             millionths(value),
         )
     };
-    items(&prometheus("/api/v1/query", format!("query={expression}"))["result"])
-        .map(sample)
-        .collect()
+    items(result).map(sample).collect()
+}
+
+fn query(expression: &str) -> Answer {
+    answer(&prometheus("/api/v1/query", &[format!("query={expression}")])["result"])
 }
 
 fn eventually(what: &str, mut ready: impl FnMut() -> bool) {
@@ -89,31 +93,69 @@ fn execution(run: &Value) -> String {
 }
 
 fn wait_for_scrape(run: &Value) {
-    eventually("the run is scraped", || {
-        !query(&format!("agentops_eval_run_passed_ratio{{{}}}", execution(run))).is_empty()
-    });
+    let ended = text(&run["completed_at"])
+        .parse::<jiff::Timestamp>()
+        .unwrap()
+        .as_millisecond();
+    let marker = format!(
+        "agentops_eval_run_completed_at_seconds{{{}}} == {ended} / 1000",
+        execution(run)
+    );
+    eventually("the run is scraped", || !query(&marker).is_empty());
 }
 
-fn assert_dashboard_shows(baseline: &Value, candidate: &Value) {
-    [baseline, candidate].into_iter().for_each(wait_for_scrape);
-    let view = View::of(
-        &text(&baseline["run_id"]),
-        &text(&candidate["run_id"]),
-        |selector, label| {
-            items(&prometheus(
-                &format!("/api/v1/label/{label}/values"),
-                format!("match[]={selector}"),
-            ))
-            .map(text)
-            .collect()
-        },
-    );
-    let answers: ByQuery<Answer> = view
-        .queries()
-        .into_iter()
-        .map(|(name, expression)| (name, query(&expression)))
+fn node(project: &Project, script: &str) -> Command {
+    let mut command = project.program("node");
+    command.env("NODE_PATH", setting("GRAFANA_MODULES"));
+    command.arg(checkout().join("tests/live/telemetry").join(script));
+    command
+}
+
+/// Holds every query's answer to the results, and returns the lines that each panel would draw.
+/// `exported` has all the runs of a suite, from the baseline to the candidate.
+fn drawn(exported: &[&Value]) -> Value {
+    exported.iter().copied().for_each(wait_for_scrape);
+    let options = |selector: &str, label: &str| {
+        let values = prometheus(
+            &format!("/api/v1/label/{label}/values"),
+            &[format!("match[]={selector}")],
+        );
+        items(&values).map(text).collect()
+    };
+    let [baseline, candidate] = [exported[0], exported[exported.len() - 1]].map(|run| text(&run["run_id"]));
+    // Grafana asks all of a panel's queries about the same instant.
+    let now = format!("time={}", jiff::Timestamp::now());
+    let mut results = ByQuery::new();
+    for (name, expression) in View::of(&baseline, &candidate, options).queries() {
+        let mut data = prometheus("/api/v1/query", &[format!("query={expression}"), now.clone()]);
+        results.insert(name, data["result"].take());
+    }
+    let answers: ByQuery<Answer> = results
+        .iter()
+        .map(|(name, result)| (name.clone(), answer(result)))
         .collect();
-    assert_eq!(answers, expected(baseline, candidate));
+    assert_eq!(answers, expected(exported));
+
+    let project = Project::new();
+    project.write("answers.json", json!(results).to_string());
+    serde_json::from_str(&output(
+        node(&project, "draw.cjs").arg(dashboard::path()).arg("answers.json"),
+    ))
+    .unwrap()
+}
+
+/// The demo under a name of its own, since all tests share one Prometheus.
+fn demo_named(name: &str) -> Project {
+    let project = Project::demo();
+    for suite in ["evals/default.yaml", "evals/regressed.yaml"] {
+        project.write(
+            suite,
+            project
+                .read(suite)
+                .replace("name: incident-desk", &format!("name: {name}")),
+        );
+    }
+    project
 }
 
 /// A trace from Jaeger, once it has `count` spans.
@@ -139,22 +181,25 @@ fn run_trace(run: &Value) -> Vec<Value> {
 }
 
 #[test]
-fn the_dashboard_shows_the_figures_of_two_runs() {
-    let [over_http, over_grpc] = PROTOCOLS.map(|protocol| to_collector(Project::demo(), protocol));
-    let baseline = run(&over_http, "--run-id baseline --repeat 3", 0);
-    // An earlier use of the name, which the dashboard must pass over.
-    run(&over_grpc, "--run-id candidate", 0);
-    let candidate = run(
-        &over_grpc,
-        "--suite evals/regressed.yaml --run-id candidate --repeat 3",
-        1,
+fn the_dashboard_draws_a_regression_that_auto_found() {
+    let project = to_collector(demo_named("desk"), PROTOCOLS[0]);
+    let baseline = run(&project, "--run-id baseline --repeat auto", 0);
+    let project = to_collector(project, PROTOCOLS[1]);
+    // An earlier use of the name, which only the trend shows, and a run of some cases, which nothing does.
+    let earlier = run(&project, "--run-id candidate", 0);
+    let partial = run(&project, "--run-id some --tag safety", 0);
+    let regressed = "--suite evals/regressed.yaml --run-id candidate --repeat auto --baseline baseline";
+    let candidate = run(&project, regressed, 1);
+    let mean_tokens = candidate["comparison"]["tokens"]["candidate"].as_f64().unwrap();
+    let exported = [&baseline, &earlier, &partial, &candidate];
+    let panels = drawn(&exported);
+    assert_eq!(
+        expected(&exported)["Cost in tokens B"][&BTreeMap::new()],
+        millionths(mean_tokens)
     );
-    assert!(
-        expected(&baseline, &candidate)
-            .values()
-            .all(|answer| !answer.is_empty())
-    );
-    assert_dashboard_shows(&baseline, &candidate);
+    let changing = vec![(r"\d{4}-\d\d-\d\d [\d:.]+", "[time]"), ("[0-9a-f]{32}", "[trace]")];
+    insta::with_settings!({filters => changing}, { insta::assert_json_snapshot!(panels) });
+
     eventually("span metrics are scraped", || {
         !query("traces_span_metrics_calls_total{span_name='agentops.eval.case'}").is_empty()
     });
@@ -168,7 +213,10 @@ fn the_dashboard_is_right_about_flaky_errored_and_missing_samples() {
         _ => Reply::answer("yes"),
     });
     let scenario = "{id: c, dataset: rows.csv, turns: [{user: '{{ say }}', expect: {contains: 'yes'}}]}";
-    let project = to_collector(Project::with(&agent.agent(), scenario), PROTOCOLS[0]);
+    let project = to_collector(
+        Project::with(&format!("name: odd\n{}", agent.agent()), scenario),
+        PROTOCOLS[0],
+    );
     project.write("rows.csv", "id,say\na,hi\nb,flip\nc,crash\nd,hi\ngone,hi\n");
     let flaky = run(&project, "--run-id flaky --repeat 3 --concurrency 1", 1);
     project.write("rows.csv", "id,say\na,crash\nb,hi\nc,hi\nd,hi\nnew,flip\n");
@@ -176,7 +224,46 @@ fn the_dashboard_is_right_about_flaky_errored_and_missing_samples() {
     for (run, oddity) in [(&flaky, "errors"), (&flaky, "failed"), (&stopped, "missing")] {
         assert_ne!(run["summary"][oddity], 0);
     }
-    assert_dashboard_shows(&flaky, &stopped);
+    let panels = drawn(&[&flaky, &stopped]);
+    assert_eq!(
+        panels["Is the difference real?"],
+        json!(["These two runs were not compared"])
+    );
+}
+
+#[test]
+fn the_dashboard_shows_the_latest_export_of_a_resumed_run() {
+    let is_down = Arc::new(AtomicBool::new(false));
+    let outage = is_down.clone();
+    let agent = Mock::start(move |request| match request.message().as_str() {
+        "b" if outage.load(Ordering::Relaxed) => Reply::status(400),
+        _ => Reply::json(json!({"answer": "yes"})),
+    });
+    let settings = format!(
+        "name: resumed\nagent: {{type: http, url: '{}', body: {{messages: [{{role: user, content: '{{{{message}}}}'}}]}}, answer: $.answer}}",
+        agent.url
+    );
+    let scenario = "{id: c, dataset: rows.csv, turns: [{user: '{{ id }}', expect: {contains: 'yes'}}]}";
+    let project = to_collector(Project::with(&settings, scenario), PROTOCOLS[0]);
+    project.write("rows.csv", "id\na\nb\n");
+    let before = run(&project, "--run-id before", 0);
+    is_down.store(true, Ordering::Relaxed);
+    wait_for_scrape(&run(&project, "--run-id after --baseline before", 1));
+    is_down.store(false, Ordering::Relaxed);
+    let after = run(&project, "--run-id after --baseline before --resume", 0);
+
+    let panels = drawn(&[&before, &after]);
+    assert_eq!(panels["Candidate verdict"], json!(["Passed (green)"]));
+    assert_eq!(
+        panels["Is the difference real?"],
+        json!(["No change beyond noise (green)"])
+    );
+    assert_eq!(panels["Cases that moved"], json!(["No case moved"]));
+    assert_eq!(panels["Cost in tokens"], json!(["Not reported"]));
+    assert_eq!(
+        panels["The suite over time"][0],
+        "Ended | Run | Pass rate | Tokens per sample"
+    );
 }
 
 /// The series of `run` on the Collector's page, as promtool takes them: scraped for five minutes from `minute`.
@@ -275,7 +362,7 @@ fn old_runs_reused_ids_and_odd_ids_give_the_true_values() {
                 options
             },
         );
-        let answers = expected(baseline, candidate);
+        let answers = expected(&exports.iter().map(|(run, _)| *run).collect::<Vec<_>>());
         checks.extend(
             view.queries()
                 .iter()
@@ -342,7 +429,7 @@ fn every_span_and_point_of_10_000_cases_is_stored() {
         assert_eq!(ids.len(), 40_001);
         wait_for_scrape(&results);
         let stored = query(&format!("count({{{}}})", execution(&results)));
-        assert_eq!(stored.into_values().collect::<Vec<_>>(), [millionths(60_001.0)]);
+        assert_eq!(stored.into_values().collect::<Vec<_>>(), [millionths(60_010.0)]);
     }
 }
 
@@ -405,13 +492,7 @@ fn the_dashboard_fits_grafanas_schema() {
         .write("0", shipped.to_string())
         .write("1", faulty[0].to_string())
         .write("2", faulty[1].to_string());
-    let faults = output(
-        (project
-            .program("node")
-            .env("NODE_PATH", format!("{}/node_modules", setting("GRAFANA_SCHEMA"))))
-        .arg(checkout().join("tests/live/telemetry/check_schema.cjs"))
-        .args(["0", "1", "2"]),
-    );
+    let faults = output(node(&project, "check_schema.cjs").args(["0", "1", "2"]));
     let faults: Vec<&str> = faults.lines().collect();
     assert_eq!(faults[0], "[]");
     assert!(

@@ -14,7 +14,7 @@ use crate::support::{Outcome, Project};
 
 const HELLO: &str = "{id: hello, turns: [{user: How is the payments service doing?, expect: {contains: down}}]}";
 
-/// One passing sample of the demo agent: 3 spans and 5 gauge points.
+/// One passing sample of the demo agent: 3 spans and 12 gauge points.
 fn small() -> Project {
     Project::with("agent: {type: demo}", HELLO)
 }

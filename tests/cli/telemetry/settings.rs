@@ -135,7 +135,7 @@ fn compression_resource_and_url_credentials_apply_over_both_protocols() {
         ];
         run_with(&small(), "", &variables)
             .exits(0)
-            .says("Exported 5 gauge points")
+            .says("Exported 12 gauge points")
             .never_says("planted");
         assert_eq!(collector.spans().len(), 3);
         let headers = collector.deliveries().remove(0).headers;

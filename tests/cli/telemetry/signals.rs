@@ -86,6 +86,9 @@ fn a_red_run_is_exported_as_a_span_tree_and_gauges() {
     tree(&mut out, &spans, &[], "");
     let mut points = collector.points();
     assert_eq!(points.last().unwrap().name, "agentops.eval.run.passed");
+    let ended: jiff::Timestamp = project.results()["completed_at"].as_str().unwrap().parse().unwrap();
+    let completed_at = points.remove(points.len() - 2);
+    assert_eq!(completed_at.value, ended.as_millisecond() as f64 / 1000.0);
     points.sort_by_key(|point| (point.name.clone(), point.attributes.clone()));
     for point in points {
         writeln!(
@@ -171,7 +174,7 @@ fn every_span_and_point_of_10_000_cases_arrives_in_small_requests() {
         run_with(&project, "export big", &collector.variables())
             .exits(0)
             .says("40,001 spans")
-            .says("60,001 gauge points");
+            .says("60,010 gauge points");
         assert_eq!(
             collector
                 .spans()
@@ -188,7 +191,7 @@ fn every_span_and_point_of_10_000_cases_arrives_in_small_requests() {
                 .map(|point| (&point.name, &point.attributes))
                 .collect::<BTreeSet<_>>()
                 .len(),
-            60_001
+            60_010
         );
         assert!(
             collector
@@ -223,10 +226,8 @@ fn the_console_exporter_prints_otlp_json_and_the_verdict_stays_last() {
         requests[0]["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["name"],
         "agentops.eval.run"
     );
-    assert_eq!(
-        requests[2]["resourceMetrics"][0]["scopeMetrics"][0]["metrics"][0]["name"],
-        "agentops.eval.run.passed"
-    );
+    let of_run = requests[2]["resourceMetrics"][0]["scopeMetrics"][0]["metrics"].as_array();
+    assert_eq!(of_run.unwrap().last().unwrap()["name"], "agentops.eval.run.passed");
 
     project.write(
         "trace.json",

@@ -26,10 +26,13 @@ if [ ! -x "$CACHE/bin/jaeger" ]; then
 fi
 
 grafana=$(sed -n 's|.*image: grafana/grafana:||p' grafana/docker-compose.yaml)
-export GRAFANA_SCHEMA=$CACHE/grafana-schema-$grafana
-if [ ! -f "$GRAFANA_SCHEMA/package-lock.json" ]; then
-  npm install --silent --ignore-scripts --prefix "$GRAFANA_SCHEMA" \
-    "@grafana/schema@$grafana" ts-json-schema-generator@2.4.0 ajv@8.21.0
+export GRAFANA_MODULES=$CACHE/grafana-$grafana/node_modules
+if [ ! -d "$GRAFANA_MODULES/@grafana/prometheus" ]; then
+  npm install --silent --ignore-scripts --prefix "$CACHE/grafana-$grafana" \
+    "@grafana/schema@$grafana" "@grafana/data@$grafana" ts-json-schema-generator@2.4.0 ajv@8.21.0 jsdom@26.1.0
+  # One file of the Prometheus data source is used, so its many dependencies are left out.
+  tar -xzf "$SCRATCH/$(cd "$SCRATCH" && npm pack --silent @grafana/prometheus@13.1.4)" -C "$SCRATCH"
+  mv "$SCRATCH/package" "$GRAFANA_MODULES/@grafana/prometheus"
 fi
 
 JAEGER_OTLP=127.0.0.1:$(free_port) JAEGER_GRPC=127.0.0.1:$(free_port) JAEGER_HTTP=127.0.0.1:$(free_port)

@@ -5,7 +5,7 @@ const Ajv = require("ajv");
 const { createGenerator } = require("ts-json-schema-generator");
 
 const types = `${process.env.NODE_PATH}/@grafana/schema/dist/types`;
-const panelTypes = ["stat", "barchart", "table"];
+const panelTypes = ["stat", "barchart", "table", "timeseries"];
 
 function checker(file, type) {
   const schema = createGenerator({ path: `${types}/${file}`, skipTypeCheck: true }).createSchema(type);

@@ -1,6 +1,7 @@
 //! The shipped dashboard's queries, and what each should answer for two results files.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use regex::Regex;
 use serde_json::Value;
@@ -15,9 +16,12 @@ pub type ByQuery<T> = BTreeMap<String, T>;
 
 const CASE: &str = "agentops_eval_case_id";
 
+pub fn path() -> PathBuf {
+    checkout().join("grafana/dashboards/agentops-evaluation-comparison.json")
+}
+
 pub fn json() -> Value {
-    let path = checkout().join("grafana/dashboards/agentops-evaluation-comparison.json");
-    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+    serde_json::from_slice(&std::fs::read(path()).unwrap()).unwrap()
 }
 
 pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
@@ -100,74 +104,124 @@ fn single(value: Option<f64>) -> Series {
     value.map(|value| (Labels::new(), value)).into_iter().collect()
 }
 
-/// Worked out from the results' summaries alone.
-pub fn expected(baseline: &Value, candidate: &Value) -> ByQuery<Answer> {
-    let both = |figure: &dyn Fn(&Value) -> Series| [figure(&baseline["summary"]), figure(&candidate["summary"])];
-    let with_change = |[before, after]: [Series; 2], change: fn(f64, f64) -> f64| {
-        let changes = after
-            .iter()
-            .filter_map(|(key, after)| Some((key.clone(), change(*before.get(key)?, *after))));
-        let changes: Series = changes.collect();
-        vec![before, after, changes]
-    };
-    let difference = |before, after| after - before;
+/// The baseline's figures, the candidate's, and the change of those that both have.
+fn with_change(before: Series, after: Series, change: fn(f64, f64) -> f64) -> Vec<Series> {
+    let mut changes = Series::new();
+    for (key, after) in &after {
+        if let Some(before) = before.get(key) {
+            changes.insert(key.clone(), change(*before, *after));
+        }
+    }
+    vec![before, after, changes]
+}
+
+fn scores(run: &Value) -> Series {
+    let means = run["summary"]["scores"].as_object().unwrap();
+    let score = |(name, mean): (&String, &Value)| (labelled("agentops_eval_score_name", name), mean.as_f64().unwrap());
+    means.iter().map(score).collect()
+}
+
+fn case_shares(run: &Value) -> Series {
+    let mut shares = Series::new();
+    for case in items(&run["summary"]["case_consistency"]) {
+        let share = case["passed"].as_f64().unwrap() / case["samples"].as_f64().unwrap();
+        shares.insert(labelled(CASE, &text(&case["id"])), share);
+    }
+    shares
+}
+
+/// The mean over the cases of the mean over their graded samples.
+fn per_sample(run: &Value, key: &str) -> Option<f64> {
+    let mut by_case: BTreeMap<String, Vec<f64>> = BTreeMap::new();
+    for row in items(&run["cases"]).filter(|row| row["status"] != "error") {
+        by_case
+            .entry(text(&row["id"]))
+            .or_default()
+            .push(row["usage"][key].as_f64()?);
+    }
+    let mean = |values: Vec<f64>| values.iter().sum::<f64>() / values.len() as f64;
+    (!by_case.is_empty()).then(|| mean(by_case.into_values().map(mean).collect()))
+}
+
+fn comparison_verdict(baseline: &Value, candidate: &Value) -> Series {
+    let comparison = &candidate["comparison"];
+    if comparison["baseline"]["execution_id"] != baseline["execution_id"] {
+        return Series::new();
+    }
+    [(
+        labelled("agentops_eval_comparison_verdict", &text(&comparison["verdict"])),
+        1.0,
+    )]
+    .into()
+}
+
+/// The pass rate, tokens and end of each whole run of the candidate's suite.
+fn trend(candidate: &Value, exported: &[&Value]) -> Vec<Series> {
+    let mut columns = vec![Series::new(); 3];
+    for run in exported {
+        let is_whole = run["summary"]["missing"] == 0 && items(&run["selection"]["tags"]).count() == 0;
+        if !is_whole || run["evalset"]["id"] != candidate["evalset"]["id"] {
+            continue;
+        }
+        let mut labels = labelled("eval_run_id", &text(&run["run_id"]));
+        labels.insert("agentops_eval_execution_id".into(), text(&run["execution_id"]));
+        let ended: jiff::Timestamp = text(&run["completed_at"]).parse().unwrap();
+        let seconds = ended.as_millisecond() as f64 / 1000.0;
+        let figures = [
+            run["summary"]["pass_rate"].as_f64(),
+            per_sample(run, "total_tokens"),
+            Some(seconds * 1000.0),
+        ];
+        for (column, figure) in columns.iter_mut().zip(figures) {
+            column.extend(figure.map(|figure| (labels.clone(), figure)));
+        }
+    }
+    columns
+}
+
+/// Worked out from the results files alone. The first of `exported` is the baseline, and the last the candidate.
+pub fn expected(exported: &[&Value]) -> ByQuery<Answer> {
+    let (baseline, candidate) = (exported[0], exported[exported.len() - 1]);
+    let difference = |figure: &dyn Fn(&Value) -> Series| with_change(figure(baseline), figure(candidate), |a, b| b - a);
     let cost = |key: &str| {
-        with_change(both(&|summary| single(summary["usage"][key].as_f64())), |a, b| {
-            b / a - 1.0
-        })
+        let [before, after] = [baseline, candidate].map(|run| single(per_sample(run, key)));
+        let mut figures = with_change(before, after, |a, b| b / a - 1.0);
+        figures.extend([baseline, candidate].map(|run| single(run["summary"]["usage"][key].as_f64())));
+        figures
     };
     let verdict = |run: &Value| vec![single(Some(f64::from(run["verdict"] == "pass")))];
-
-    let score = |(name, mean): (&String, &Value)| (labelled("agentops_eval_score_name", name), mean.as_f64().unwrap());
-    let mut scores = with_change(
-        both(&|summary| summary["scores"].as_object().unwrap().iter().map(score).collect()),
-        difference,
-    );
-    let share = |case: &Value| {
-        (
-            labelled(CASE, &text(&case["id"])),
-            case["passed"].as_f64().unwrap() / case["samples"].as_f64().unwrap(),
-        )
-    };
-    let mut cases = with_change(
-        both(&|summary| items(&summary["case_consistency"]).map(share).collect()),
-        difference,
-    );
+    let mut scores = difference(&scores);
+    let mut cases = difference(&case_shares);
     let changes = cases[2].clone();
-    cases
-        .iter_mut()
-        .for_each(|column| column.retain(|case, _| changes.get(case).is_some_and(|change| *change != 0.0)));
+    for column in &mut cases {
+        column.retain(|case, _| changes.get(case).is_some_and(|change| *change != 0.0));
+    }
+    let described = [described("Baseline", baseline), described("Candidate", candidate)];
 
     let panels = [
         ("Baseline verdict", verdict(baseline)),
         ("Candidate verdict", verdict(candidate)),
+        ("Is the difference real?", vec![comparison_verdict(baseline, candidate)]),
         ("Score change", scores.split_off(2)),
         ("Score comparison", scores),
         (
             "Case pass rate",
-            with_change(both(&|summary| single(summary["pass_rate"].as_f64())), difference),
+            difference(&|run| single(run["summary"]["pass_rate"].as_f64())),
         ),
         ("Cost in tokens", cost("total_tokens")),
         ("Cost in model calls", cost("model_calls")),
         ("Cases that moved", cases),
-        (
-            "Runs and their traces",
-            vec![[described("Baseline", baseline), described("Candidate", candidate)].into()],
-        ),
+        ("The suite over time", trend(candidate, exported)),
+        ("Runs and their traces", vec![described.into()]),
     ];
-    let rounded = |series: Series| {
-        series
-            .into_iter()
-            .map(|(labels, value)| (labels, millionths(value)))
-            .collect()
-    };
-    let queries = panels.into_iter().flat_map(|(title, queries)| {
-        queries
-            .into_iter()
-            .zip('A'..)
-            .map(move |(series, letter)| (format!("{title} {letter}"), rounded(series)))
-    });
-    queries.collect()
+    let mut answers = ByQuery::new();
+    for (title, queries) in panels {
+        for (series, letter) in queries.into_iter().zip('A'..) {
+            let rounded = series.into_iter().map(|(labels, value)| (labels, millionths(value)));
+            answers.insert(format!("{title} {letter}"), rounded.collect());
+        }
+    }
+    answers
 }
 
 pub fn trace_id(run: &Value) -> String {
