@@ -23,7 +23,9 @@ impl Rule for AnsweredBy {
             Some(author) if *author == *self.0 => Ok(Grade::PASS),
             Some(author) => Ok(Grade::fail("another agent answered", &self.0, author)),
             None if seen.answer().is_empty() => Ok(Grade::fail("no agent answered", &self.0, "no answer")),
-            None => Err(Fault::ungradable("the agent does not say who answered")),
+            None => Err(Fault::ungradable(
+                "the agent does not say who answered; report `answered_by`, or instrument its framework and set `traces`",
+            )),
         }
     }
 }
