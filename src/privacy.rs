@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::conversation::Fault;
 use crate::environment::variable;
 
-const MASK: &str = "[masked]";
+pub const MASK: &str = "[masked]";
 const EXPORTED_CHARS: usize = 2048;
 /// Shorter values are placeholders such as `none`, and would match ordinary words.
 pub const SHORTEST_SECRET: usize = 8;
@@ -184,10 +184,15 @@ pub fn mask_fault(fault: Fault) -> Fault {
     }
 }
 
+/// `text` [`mask`]ed, and without e-mail addresses.
+pub fn mask_personal(text: &str) -> Cow<'_, str> {
+    static EMAIL: LazyLock<Vec<Regex>> = LazyLock::new(|| compile(&[r"[\w.%+-]+@[\w-]+(?:\.[\w-]+)+"]));
+    replace_all(mask(text), &EMAIL)
+}
+
 /// Conversation text as it may leave for spans, JUnit, Markdown or a CI log, once the user has asked for that.
 pub fn for_export(text: &str) -> String {
-    static EMAIL: LazyLock<Vec<Regex>> = LazyLock::new(|| compile(&[r"[\w.%+-]+@[\w-]+(?:\.[\w-]+)+"]));
-    cut(&replace_all(mask(text), &EMAIL), EXPORTED_CHARS)
+    cut(&mask_personal(text), EXPORTED_CHARS)
 }
 
 fn cut(text: &str, chars: usize) -> String {

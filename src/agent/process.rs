@@ -265,7 +265,9 @@ fn route_telemetry(command: &mut Command, receiver: Option<&str>, env: &BTreeMap
             .env("OTEL_TRACES_EXPORTER", "otlp")
             .env("OTEL_METRICS_EXPORTER", "none")
             .env("OTEL_LOGS_EXPORTER", "none")
-            .env("OTEL_BSP_SCHEDULE_DELAY", "50");
+            .env("OTEL_BSP_SCHEDULE_DELAY", "50")
+            // OpenInference makes an attribute of each field of each message, and soon passes the default of 128.
+            .env("OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", "10000");
     } else if env.keys().any(|name| name.starts_with("OTEL_")) {
         command.envs(environment::agent_telemetry());
     } else {

@@ -1,47 +1,56 @@
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use console::style;
 
 use super::{Exit, print};
-use crate::conversation::Span;
+use crate::conversation::{Input, Turn};
 use crate::report::text::line;
 use crate::report::waterfall;
 use crate::results::counted;
 use crate::suite::Source;
-use crate::trace::{Tree, otlp};
+use crate::trace::{self, Received, SpanEvidence, Tree};
 
 /// Draw the waterfall and root cause of a saved trace
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  curl -s \"$TEMPO/api/traces/$ID\" > trace.json && agentops-eval trace trace.json")]
 pub struct Args {
-    /// An OTLP/JSON export, or a trace from Tempo's API
+    /// OTLP/JSON, or a trace from Tempo or Jaeger
     file: PathBuf,
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let source = Source::new(&args.file);
-    let received =
-        otlp::from_json(source.text()?.as_bytes()).with_context(|| format!("{} is not a trace", source.name))?;
-    ensure!(!received.is_empty(), "{} holds no span", source.name);
-    let mut traces: BTreeMap<u128, Vec<Span>> = BTreeMap::new();
-    received
-        .into_iter()
-        .for_each(|received| traces.entry(received.trace_id).or_default().push(received.span));
-
-    let mut trees: Vec<(&u128, Tree)> = traces.iter().map(|(id, spans)| (id, Tree::new(spans))).collect();
-    trees.sort_by_cached_key(|(_, tree)| tree.extent());
+    let received = read(&args.file)?;
     let mut out = String::new();
-    for (id, tree) in trees {
-        line!(
-            out,
-            "{} · {}",
-            style(format!("Trace {id:032x}")).bold(),
-            counted(tree.nodes.len(), "span")
-        );
+    for spans in by_trace(&received) {
+        // Read as a turn's, so that a call that only asked for approval is no tool run.
+        let mut turn = Turn::new(Input::User(String::new()));
+        SpanEvidence::of(&spans).attach_to(&mut turn);
+        let tree = Tree::new(&turn.spans);
+        let title = style(format!("Trace {:032x}", spans[0].trace_id)).bold();
+        line!(out, "{title} · {}", counted(tree.nodes.len(), "span"));
         waterfall::render(&mut out, &tree);
         line!(out);
     }
     print(out.trim_end().to_owned() + "\n")
+}
+
+pub(super) fn read(file: &Path) -> Result<Vec<Received>> {
+    let source = Source::new(file);
+    let received =
+        trace::from_json(source.text()?.as_bytes()).with_context(|| format!("{} is not a trace", source.name))?;
+    ensure!(!received.is_empty(), "{} holds no span", source.name);
+    Ok(received)
+}
+
+/// The spans of each trace, the earliest trace first.
+pub(super) fn by_trace(received: &[Received]) -> Vec<Vec<&Received>> {
+    let mut traces: BTreeMap<u128, Vec<&Received>> = BTreeMap::new();
+    for one in received {
+        traces.entry(one.trace_id).or_default().push(one);
+    }
+    let mut traces: Vec<Vec<&Received>> = traces.into_values().collect();
+    traces.sort_by_cached_key(|spans| spans.iter().map(|one| one.span.start_ns).min());
+    traces
 }

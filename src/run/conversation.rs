@@ -295,7 +295,7 @@ impl<'a> Talk<'a> {
         let turns = self.conversation.all_turns().count();
         if self.turns_with_spans < turns {
             receiver
-                .collect_from(&mut self.conversation, self.turns_with_spans, limit)
+                .collect(&mut self.conversation, self.turns_with_spans, limit)
                 .await;
             self.turns_with_spans = turns;
         }

@@ -54,8 +54,8 @@ impl<'a> Sampler<'a> {
     ) -> Result<Option<Self>> {
         ensure_open_files(suite)?;
         let receiver = match suite.traces.map(|traces| traces.port) {
-            Some(Port::Fixed(port)) => Some(Receiver::start(Some(port)).await?),
-            Some(Port::Free) => Some(Receiver::start(None).await?),
+            Some(Port::Fixed(port)) => Some(Receiver::start(Some(port))?),
+            Some(Port::Free) => Some(Receiver::start(None)?),
             Some(Port::Off) | None => None,
         };
         let simulator = match suite.simulator() {

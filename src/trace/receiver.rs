@@ -1,239 +1,177 @@
-//! An OTLP receiver on loopback. One port takes HTTP protobuf, HTTP JSON and gRPC.
+//! Receives the agent's spans on loopback, and hands each turn its own.
+//!
+//! It all happens on a thread of its own. Decoding a large batch would otherwise be counted as some agent's time.
 
-use std::convert::Infallible;
-use std::io::Read;
 use std::net::Ipv4Addr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use bytes::Bytes;
-use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
-use http::{Request, Response, StatusCode};
-use http_body_util::{BodyExt, Full, Limited};
-use hyper::body::Incoming;
-use hyper::service::service_fn;
-use hyper_util::rt::{TokioExecutor, TokioIo};
-use hyper_util::server::conn::auto;
 use jiff::Timestamp;
-use opentelemetry_proto::tonic::collector::trace::v1::trace_service_server::{TraceService, TraceServiceServer};
-use opentelemetry_proto::tonic::collector::trace::v1::{ExportTraceServiceRequest, ExportTraceServiceResponse};
-use prost::Message;
 use tokio::net::TcpListener;
-use tokio::sync::watch;
-use tokio::task::JoinHandle;
+use tokio::runtime;
+use tokio::sync::{oneshot, watch};
 use tokio::time::{Instant, timeout_at};
-use tonic::body::Body;
-use tonic::codec::CompressionEncoding;
-use tonic::codegen::Service;
 
-use super::inbox::{Found, Inbox};
-use super::otlp;
+use super::evidence::SpanEvidence;
+use super::inbox::{Found, Inbox, Query, TurnStart};
+use super::server::serve;
 use crate::conversation::{Conversation, Fault, TraceParent, Turn, unix_ns};
 
-/// Before and after decompression.
-const MAX_REQUEST_BYTES: usize = 32 << 20;
 /// Spans that seem complete are taken once no more have come for this long.
 const QUIET: Duration = Duration::from_millis(120);
-
-#[derive(Clone)]
-struct Mailbox(Arc<watch::Sender<Inbox>>);
 
 pub struct Receiver {
     /// The base URL for an exporter.
     pub address: String,
-    mailbox: Mailbox,
-    server: JoinHandle<()>,
+    /// Only tasks of `thread` lock it.
+    inbox: watch::Sender<Inbox>,
+    thread: runtime::Handle,
+    /// Dropping it ends the thread.
+    _stop: oneshot::Sender<()>,
 }
 
 impl Receiver {
     /// Listens on `port`, or on a free one.
-    pub async fn start(port: Option<u16>) -> Result<Self> {
+    pub fn start(port: Option<u16>) -> Result<Self> {
         let port = port.unwrap_or(0);
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
-            .await
+        let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .with_context(|| format!("cannot receive the agent's spans on port {port}"))?;
-        let mailbox = Mailbox(Arc::new(watch::Sender::new(Inbox::default())));
+        listener.set_nonblocking(true)?;
+        let address = format!("http://{}", listener.local_addr()?);
+        let inbox = watch::Sender::new(Inbox::default());
+
+        let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
+        let thread = runtime.handle().clone();
+        let (stop, stopped) = oneshot::channel();
+        std::thread::Builder::new()
+            .name("spans".into())
+            .spawn(move || runtime.block_on(stopped))?;
+        let _in_thread = thread.enter();
+        thread.spawn(serve(TcpListener::from_std(listener)?, inbox.clone()));
         Ok(Self {
-            address: format!("http://{}", listener.local_addr()?),
-            server: tokio::spawn(serve(listener, mailbox.clone())),
-            mailbox,
+            address,
+            inbox,
+            thread: thread.clone(),
+            _stop: stop,
         })
     }
 
     pub fn expect(&self, turn: TraceParent) {
-        self.mailbox.0.send_if_modified(|inbox| {
-            inbox.expect(turn.trace_id);
-            false
-        });
-    }
-
-    pub async fn collect(&self, conversation: &mut Conversation, limit: Duration) {
-        self.collect_from(conversation, 0, limit).await;
+        let inbox = self.inbox.clone();
+        self.thread
+            .spawn(async move { change_quietly(&inbox, |inbox| inbox.expect(turn.trace_id)) });
     }
 
     /// Waits up to `limit` for the spans of the turns from `first_turn` on, and attaches those that came.
-    pub async fn collect_from(&self, conversation: &mut Conversation, first_turn: usize, limit: Duration) {
-        let found = self.wait_for(conversation, first_turn, Instant::now() + limit).await;
+    pub async fn collect(&self, conversation: &mut Conversation, first_turn: usize, limit: Duration) {
+        let start = |turn: &Turn| TurnStart {
+            traceparent: turn.traceparent,
+            time_ns: unix_ns(turn.started_at),
+        };
+        let wait = Wait {
+            query: Query {
+                conversation_id: conversation.id.clone(),
+                turns: conversation.all_turns().map(start).collect(),
+            },
+            first_turn,
+            ended_ns: unix_ns(Timestamp::now()),
+            deadline: Instant::now() + limit,
+        };
+        let evidence = self
+            .thread
+            .spawn(wait.read(self.inbox.clone()))
+            .await
+            .unwrap_or_default();
         let turns = conversation
             .turns
             .iter_mut()
             .chain(conversation.broken_turn.as_deref_mut());
-        for (turn, found) in turns.skip(first_turn).zip(found) {
-            self.mailbox.0.send_if_modified(|inbox| {
-                turn.traceparent
-                    .into_iter()
-                    .for_each(|parent| inbox.forget(parent.trace_id));
-                false
-            });
-            match found.over_limit {
-                true => drop(
-                    conversation
-                        .fault
-                        .get_or_insert_with(|| Fault::ungradable("a turn's spans are over the limit of 64 MiB")),
-                ),
-                false if found.is_partial() => (turn.spans, turn.spans_partial) = (found.spans, true),
-                false => super::attach(turn, found.spans),
+        for (turn, evidence) in turns.skip(first_turn).zip(evidence) {
+            match evidence {
+                Ok(evidence) => evidence.attach_to(turn),
+                Err(fault) if conversation.fault.is_none() => conversation.fault = Some(fault),
+                Err(_) => {}
             }
         }
     }
+}
 
-    async fn wait_for(&self, conversation: &Conversation, first_turn: usize, deadline: Instant) -> Vec<Found> {
-        let turns: Vec<&Turn> = conversation.all_turns().collect();
-        let ended_ns = unix_ns(Timestamp::now());
-        let mut inbox = self.mailbox.0.subscribe();
-        let (mut count, mut quiet_at) = (0, Instant::now() + QUIET);
+/// The wait for one conversation's spans.
+struct Wait {
+    query: Query,
+    first_turn: usize,
+    /// When the last turn ended.
+    ended_ns: u64,
+    deadline: Instant,
+}
+
+impl Wait {
+    async fn read(self, inbox: watch::Sender<Inbox>) -> Vec<Result<SpanEvidence, Fault>> {
+        self.until_complete(inbox.subscribe()).await;
+        let evidence = self.find(&inbox.borrow()).iter().map(evidence_of).collect();
+        for turn in self.query.turns.iter().skip(self.first_turn) {
+            if let Some(traceparent) = turn.traceparent {
+                change_quietly(&inbox, |inbox| inbox.forget(traceparent.trace_id));
+            }
+        }
+        evidence
+    }
+
+    async fn until_complete(&self, mut changes: watch::Receiver<Inbox>) {
+        if self.first_turn >= self.query.turns.len() {
+            return;
+        }
+        let mut last_count = 0;
+        let mut quiet_at = Instant::now() + QUIET;
         loop {
-            let (mut found, last_export_ns) = {
-                let inbox = inbox.borrow_and_update();
-                (inbox.find(conversation.id.as_deref(), &turns), inbox.last_export_ns)
-            };
-            found.drain(..first_turn.min(turns.len()));
-            let spans = || found.iter().flat_map(|found| &found.spans);
-            if std::mem::replace(&mut count, spans().count()) != count {
-                quiet_at = Instant::now() + QUIET;
+            let mut until = self.deadline;
+            {
+                let inbox = changes.borrow_and_update();
+                let found = self.find(&inbox);
+                let count = found.iter().map(|turn| turn.spans.len()).sum();
+                if count != last_count {
+                    last_count = count;
+                    quiet_at = Instant::now() + QUIET;
+                }
+                if self.seems_complete(&found, inbox.last_export_ns) {
+                    until = until.min(quiet_at);
+                }
             }
-            // An exporter sends spans in the order they ended, so a later export has nothing of ours behind it.
-            let reaches_end = last_export_ns >= ended_ns
-                || spans().any(|span| span.end_ns.saturating_add(QUIET.as_nanos() as u64) >= ended_ns);
-            let seems_complete = reaches_end
-                && found
-                    .iter()
-                    .all(|found| !found.spans.is_empty() && found.orphans.is_empty());
-            let until = if seems_complete {
-                quiet_at.min(deadline)
-            } else {
-                deadline
-            };
-            if found.is_empty() || Instant::now() >= until || timeout_at(until, inbox.changed()).await.is_err() {
-                return found;
+            if Instant::now() >= until || timeout_at(until, changes.changed()).await.is_err() {
+                return;
             }
         }
     }
-}
 
-impl Drop for Receiver {
-    fn drop(&mut self) {
-        self.server.abort();
+    fn find<'a>(&self, inbox: &'a Inbox) -> Vec<Found<'a>> {
+        inbox.find(&self.query).into_iter().skip(self.first_turn).collect()
+    }
+
+    fn seems_complete(&self, found: &[Found], last_export_ns: u64) -> bool {
+        let is_whole_tree = |turn: &Found| !turn.spans.is_empty() && turn.orphans.is_empty();
+        let ends = found.iter().flat_map(|turn| &turn.spans).map(|one| one.span.end_ns);
+        let reaches_end = ends.max().unwrap_or(0).saturating_add(QUIET.as_nanos() as u64) >= self.ended_ns;
+        // An exporter sends spans in the order they ended, so a later export has nothing of ours behind it.
+        let is_overtaken = last_export_ns >= self.ended_ns;
+        found.iter().all(is_whole_tree) && (reaches_end || is_overtaken)
     }
 }
 
-async fn serve(listener: TcpListener, mailbox: Mailbox) {
-    loop {
-        let Ok((stream, _)) = listener.accept().await else {
-            tokio::time::sleep(Duration::from_millis(50)).await;
-            continue;
-        };
-        let mailbox = mailbox.clone();
-        tokio::spawn(async move {
-            let service = service_fn(|request| mailbox.clone().handle(request));
-            // The exporter reports its own broken connections.
-            let _ = auto::Builder::new(TokioExecutor::new())
-                .serve_connection(TokioIo::new(stream), service)
-                .await;
-        });
+fn evidence_of(found: &Found) -> Result<SpanEvidence, Fault> {
+    if found.over_limit {
+        return Err(Fault::ungradable("a turn's spans are over the limit of 64 MiB"));
     }
+    let mut evidence = SpanEvidence::of(&found.spans);
+    if found.is_partial() {
+        evidence.mark_partial();
+    }
+    Ok(evidence)
 }
 
-impl Mailbox {
-    async fn handle(self, request: Request<Incoming>) -> Result<Response<Body>, Infallible> {
-        let header = |name| {
-            request
-                .headers()
-                .get(name)
-                .and_then(|value| value.to_str().ok())
-                .unwrap_or_default()
-        };
-        let (is_json, is_gzip) = (
-            header(CONTENT_TYPE).starts_with("application/json"),
-            header(CONTENT_ENCODING) == "gzip",
-        );
-        if header(CONTENT_TYPE).starts_with("application/grpc") {
-            let grpc = TraceServiceServer::new(self).accept_compressed(CompressionEncoding::Gzip);
-            return grpc.max_decoding_message_size(MAX_REQUEST_BYTES).call(request).await;
-        }
-        let status = self
-            .take(request, is_json, is_gzip)
-            .await
-            .err()
-            .unwrap_or(StatusCode::OK);
-        let (content_type, body) = if is_json {
-            ("application/json", "{}")
-        } else {
-            ("application/x-protobuf", "")
-        };
-        let response = Response::builder()
-            .status(status)
-            .header(CONTENT_TYPE, content_type)
-            .body(Body::new(Full::from(body)));
-        Ok(response.unwrap_or_default())
-    }
-
-    async fn take(&self, request: Request<Incoming>, is_json: bool, is_gzip: bool) -> Result<(), StatusCode> {
-        let path = request.uri().path().to_owned();
-        let mut body = Limited::new(request.into_body(), MAX_REQUEST_BYTES)
-            .collect()
-            .await
-            .map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?
-            .to_bytes();
-        // Accepting the other signals spares the agent's log an error on every export.
-        if path.ends_with("/v1/metrics") || path.ends_with("/v1/logs") {
-            return Ok(());
-        }
-        if is_gzip {
-            body = gunzip(&body)?;
-        }
-        let spans = if is_json {
-            otlp::from_json(&body).ok()
-        } else {
-            ExportTraceServiceRequest::decode(body).ok().map(otlp::from_protobuf)
-        };
-        let spans = spans.ok_or(StatusCode::BAD_REQUEST)?;
-        self.0.send_modify(|inbox| inbox.deliver(spans));
-        Ok(())
-    }
-}
-
-fn gunzip(compressed: &[u8]) -> Result<Bytes, StatusCode> {
-    let mut plain = Vec::new();
-    match flate2::read::MultiGzDecoder::new(compressed)
-        .take(MAX_REQUEST_BYTES as u64 + 1)
-        .read_to_end(&mut plain)
-    {
-        Ok(..=MAX_REQUEST_BYTES) => Ok(plain.into()),
-        Ok(_) => Err(StatusCode::PAYLOAD_TOO_LARGE),
-        Err(_) => Err(StatusCode::BAD_REQUEST),
-    }
-}
-
-#[tonic::async_trait]
-impl TraceService for Mailbox {
-    async fn export(
-        &self,
-        request: tonic::Request<ExportTraceServiceRequest>,
-    ) -> tonic::Result<tonic::Response<ExportTraceServiceResponse>> {
-        let spans = otlp::from_protobuf(request.into_inner());
-        self.0.send_modify(|inbox| inbox.deliver(spans));
-        Ok(tonic::Response::new(ExportTraceServiceResponse::default()))
-    }
+/// Changes the inbox without waking those who wait for spans.
+fn change_quietly(inbox: &watch::Sender<Inbox>, change: impl FnOnce(&mut Inbox)) {
+    inbox.send_if_modified(|inbox| {
+        change(inbox);
+        false
+    });
 }

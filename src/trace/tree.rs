@@ -1,6 +1,7 @@
 //! Spans as a tree, however they arrived: out of order, doubled, orphaned or in a cycle.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 
 use crate::conversation::Span;
 
@@ -19,41 +20,41 @@ pub struct Tree<'a> {
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(spans: &'a [Span]) -> Self {
-        let mut spans: Vec<&Span> = spans.iter().collect();
-        spans.sort_by_key(|span| (span.start_ns, std::cmp::Reverse(span.end_ns)));
-        let mut positions: HashMap<u64, usize> = HashMap::with_capacity(spans.len());
-        spans.retain(|span| {
-            let next = positions.len();
-            *positions.entry(span.id).or_insert(next) == next
-        });
-        let (mut roots, mut children) = (Vec::new(), vec![Vec::new(); spans.len()]);
-        for (at, span) in spans.iter().enumerate() {
-            span.parent
-                .and_then(|parent| positions.get(&parent))
-                .map_or(&mut roots, |&parent| &mut children[parent])
-                .push(at);
+    pub fn new(spans: impl IntoIterator<Item = &'a Span>) -> Self {
+        let mut spans: Vec<&Span> = spans.into_iter().collect();
+        spans.sort_by_key(|span| (span.start_ns, Reverse(span.end_ns)));
+        let mut unplaced = HashSet::new();
+        spans.retain(|span| unplaced.insert(span.id));
+
+        let mut roots = Vec::new();
+        let mut children: HashMap<u64, Vec<&Span>> = HashMap::new();
+        for &span in &spans {
+            match span.parent {
+                Some(parent) if unplaced.contains(&parent) => children.entry(parent).or_default().push(span),
+                _ => roots.push(span),
+            }
         }
 
-        let (mut nodes, mut visited, mut stack) =
-            (Vec::with_capacity(spans.len()), vec![false; spans.len()], Vec::new());
+        let mut nodes = Vec::with_capacity(spans.len());
         // What the roots do not reach hangs from a cycle, which is cut at its earliest span.
-        for root in roots.into_iter().chain(0..spans.len()) {
-            stack.push((root, 0, None));
-            while let Some((at, depth, parent)) = stack.pop() {
-                if !std::mem::replace(&mut visited[at], true) {
-                    stack.extend(
-                        children[at]
-                            .iter()
-                            .rev()
-                            .map(|&child| (child, depth + 1, Some(nodes.len()))),
-                    );
-                    nodes.push(Node {
-                        span: spans[at],
-                        depth,
-                        parent,
+        for root in roots.into_iter().chain(spans) {
+            let mut stack = vec![Node {
+                span: root,
+                depth: 0,
+                parent: None,
+            }];
+            while let Some(node) = stack.pop() {
+                if !unplaced.remove(&node.span.id) {
+                    continue;
+                }
+                for child in children.remove(&node.span.id).into_iter().flatten().rev() {
+                    stack.push(Node {
+                        span: child,
+                        depth: node.depth + 1,
+                        parent: Some(nodes.len()),
                     });
                 }
+                nodes.push(node);
             }
         }
         Self { nodes }
@@ -69,17 +70,17 @@ impl<'a> Tree<'a> {
         (start, self.spans().map(|span| span.end_ns).fold(start, u64::max))
     }
 
-    /// For each node, the position of its nearest ancestor that `wanted` accepts.
-    pub(super) fn nearest_ancestors(&self, wanted: impl Fn(&Span) -> bool) -> Vec<Option<usize>> {
-        let mut nearest: Vec<Option<usize>> = Vec::with_capacity(self.nodes.len());
+    /// By span id, the nearest ancestor that `wanted` accepts.
+    pub(super) fn nearest_ancestors(&self, wanted: impl Fn(&Span) -> bool) -> HashMap<u64, &'a Span> {
+        let mut nearest = HashMap::new();
         for node in &self.nodes {
-            nearest.push(node.parent.and_then(|parent| {
-                if wanted(self.nodes[parent].span) {
-                    Some(parent)
-                } else {
-                    nearest[parent]
-                }
-            }));
+            let Some(parent) = node.parent else { continue };
+            let parent = self.nodes[parent].span;
+            if wanted(parent) {
+                nearest.insert(node.span.id, parent);
+            } else if let Some(&ancestor) = nearest.get(&parent.id) {
+                nearest.insert(node.span.id, ancestor);
+            }
         }
         nearest
     }

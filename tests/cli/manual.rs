@@ -112,7 +112,9 @@ fn the_manuals_commands_run() {
         "docs/reports.md",
         "docs/dashboard.md",
     ] {
-        assert!(!run_commands(page, &Project::demo()).is_empty());
+        let project = Project::demo();
+        project.write("trace.json", include_str!("../fixtures/frameworks/ai-sdk-6-call.json"));
+        assert!(!run_commands(page, &project).is_empty());
     }
 }
 

@@ -11,7 +11,7 @@ use crate::support::project::checkout;
 use crate::support::{Mock, Project, Reply, Request, free_port};
 
 /// A span from `start` to `end` milliseconds. An `error` attribute sets its status.
-fn span(id: u64, parent: u64, name: &str, [start, end]: [u64; 2], attributes: Value) -> Value {
+pub fn span(id: u64, parent: u64, name: &str, [start, end]: [u64; 2], attributes: Value) -> Value {
     let pairs: Value = attributes.as_object().unwrap().iter().map(|(key, value)| json!({"key": key, "value": if value.is_u64() { json!({"intValue": value.to_string()}) } else { json!({"stringValue": value}) }})).collect();
     let status = attributes
         .get("error")
@@ -20,19 +20,19 @@ fn span(id: u64, parent: u64, name: &str, [start, end]: [u64; 2], attributes: Va
     json!({"traceId": "ab".repeat(16), "spanId": format!("{id:016x}"), "parentSpanId": format!("{parent:016x}"), "name": name, "startTimeUnixNano": start, "endTimeUnixNano": end, "attributes": pairs, "status": status})
 }
 
-fn export(spans: &[Value]) -> String {
+pub fn export(spans: &[Value]) -> String {
     json!({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}).to_string()
 }
 
-fn operation(name: &str, key: &str, subject: &str) -> Value {
+pub fn operation(name: &str, key: &str, subject: &str) -> Value {
     json!({"gen_ai.operation.name": name, key: subject})
 }
 
-fn tool(name: &str) -> Value {
+pub fn tool(name: &str) -> Value {
     operation("execute_tool", "gen_ai.tool.name", name)
 }
 
-fn with(mut attributes: Value, more: Value) -> Value {
+pub fn with(mut attributes: Value, more: Value) -> Value {
     attributes
         .as_object_mut()
         .unwrap()
@@ -40,7 +40,7 @@ fn with(mut attributes: Value, more: Value) -> Value {
     attributes
 }
 
-fn drawn(file: String) -> String {
+pub fn drawn(file: String) -> String {
     Project::new().write("t.json", file).run("trace t.json").exits(0).stdout
 }
 
@@ -136,7 +136,7 @@ fn tempos_form_draws_the_same() {
         drawn(export(&spans))
     );
     Project::new()
-        .write("t.json", "{\"data\": []}")
+        .write("t.json", "{\"data\": [{}]}")
         .run("trace t.json")
         .exits(2)
         .says("expected OTLP/JSON");
@@ -167,7 +167,7 @@ fn a_tangled_or_very_deep_tree_is_still_drawn() {
 }
 
 /// The status that the receiver answers with.
-fn post(port: u16, headers: &str, body: &[u8]) -> String {
+pub fn post(port: u16, headers: &str, body: &[u8]) -> String {
     let mut stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
     let head = format!(
         "POST /v1/traces HTTP/1.1\r\nhost: x\r\nconnection: close\r\ncontent-type: application/json\r\n{headers}content-length: {}\r\n\r\n",
@@ -233,7 +233,7 @@ fn spans_find_their_turn_by_traceparent_conversation_or_link() {
                 root,
                 "m",
                 [now, now + 1],
-                json!({"openinference.span.kind": "LLM", "llm.token_count.prompt": 10, "llm.token_count.completion": 5}),
+                json!({"openinference.span.kind": "LLM", "llm.token_count.prompt": 10, "llm.token_count.completion": 5, "llm.output_messages.0.message.content": "ok"}),
             ),
             span(root, parent, "root", [now, now + 1], marks),
         ];

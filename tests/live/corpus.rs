@@ -156,3 +156,27 @@ fn every_recorded_trace_counts_its_tokens_once() {
             .never_says("root cause");
     }
 }
+
+#[test]
+fn each_frameworks_trace_becomes_a_scenario() {
+    let project = Project::new();
+    let pattern = corpus("captures/frameworks/otlp/*/*.json");
+    let files: Vec<PathBuf> = glob::glob(pattern.to_str().unwrap()).unwrap().flatten().collect();
+    assert!(files.len() >= 25);
+    for file in files {
+        let expected = match file.file_stem().unwrap().to_str().unwrap() {
+            "tool-call" => ["Where is order 1043?", "get_order", "shipped"],
+            "parallel" => ["Where are orders 1042 and 1043?", "id: 1042", "id: 1043"],
+            "tool-error" => ["Where is order 500?", "get_order", "tool_results"],
+            "handoff" => ["I need an invoice.", "billing", "on its way"],
+            _ => ["Refund order 1042.", "refund_order", "id: 1042"],
+        };
+        let mut recorded = project
+            .run(&format!("record --from-trace '{}'", file.display()))
+            .exits(0);
+        for text in expected {
+            recorded = recorded.says(text);
+        }
+        project.write("s.yaml", recorded.stdout).run("validate s.yaml").exits(0);
+    }
+}

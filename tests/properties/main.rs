@@ -7,6 +7,7 @@ mod merging;
 mod parsing;
 mod simulated;
 mod simulation;
+mod spans;
 mod statistics;
 mod world;
 
