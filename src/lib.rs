@@ -24,6 +24,8 @@ pub mod agent;
 
 pub mod proxy;
 
+pub mod mcp;
+
 pub mod score;
 
 pub mod suite;

@@ -22,6 +22,7 @@ pub mod reply;
 mod scratch;
 mod scribe;
 mod server;
+pub mod tools;
 pub mod transport;
 mod vercel;
 
@@ -89,6 +90,11 @@ pub trait Protocol {
     /// Whether its sessions can give their [state](Session::state).
     fn shows_state(&self) -> bool {
         false
+    }
+
+    /// The tools whose calls the protocol itself answers from the suite.
+    fn played_tools(&self) -> &[tools::Tool] {
+        &[]
     }
 
     /// The names of all the tools that the agent can call, if the settings tell.
@@ -175,6 +181,8 @@ pub struct Setup {
     pub state: Map<String, Value>,
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub tool_results: Map<String, Value>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tool_faults: BTreeMap<String, tools::ToolFault>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Message>,
     /// For the world's hooks. The agent is not sent it.
@@ -300,7 +308,7 @@ fn check_params(params: &Map<String, Value>, own_fields: &[&str]) -> Result<()> 
     }
 }
 
-fn misconfigured(error: anyhow::Error) -> Fault {
+pub fn misconfigured(error: anyhow::Error) -> Fault {
     Fault::new(crate::conversation::FaultKind::Misconfigured, format!("{error:#}"))
 }
 

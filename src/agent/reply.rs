@@ -44,7 +44,7 @@ pub fn too_long() -> Fault {
 }
 
 /// A reply with a 2xx status, not yet read.
-pub struct Reply(pub(super) Response<Incoming>);
+pub struct Reply(pub Response<Incoming>);
 
 impl Reply {
     fn body(self) -> Limited<Incoming> {

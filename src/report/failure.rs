@@ -2,10 +2,10 @@
 
 use console::style;
 
-use super::text::{line, printable, quote};
+use super::text::{line, printable, quote, quote_diff};
 use crate::privacy::Content;
 use crate::results::{Failure, Row};
-use crate::score::Miss;
+use crate::score::{Miss, world};
 use crate::store::Record;
 
 /// A failure from the results, with what the journal adds to it.
@@ -45,7 +45,11 @@ impl Explained<'_> {
         line!(out, "  {} {place}", printable(&what));
         if let Some(miss) = self.miss {
             quote_if_allowed(out, "expected", &miss.expected, content);
-            quote_if_allowed(out, "actual", &miss.actual, content);
+            if failure.score != world::SCORE {
+                quote_if_allowed(out, "actual", &miss.actual, content);
+            } else if let Some(diff) = content.filter(&miss.actual) {
+                quote_diff(out, "actual", &diff);
+            }
             quote_if_allowed(out, "note", &miss.note, content);
         }
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use console::style;
+use console::{Style, style};
 
 use crate::results::{Status, counted};
 
@@ -44,11 +44,28 @@ fn is_control(c: char) -> bool {
 }
 
 /// Text of any length behind a label. Each line begins with a rule, so that none can pass for a line of ours.
-pub fn quote(out: &mut String, mut label: &str, text: &str) {
+pub fn quote(out: &mut String, label: &str, text: &str) {
+    quote_in_style(out, label, text, |_| Style::new());
+}
+
+/// As [`quote`], for text whose lines begin with `-` for what was, and `+` for what is.
+pub fn quote_diff(out: &mut String, label: &str, text: &str) {
+    quote_in_style(out, label, text, |line| match line.get(..2) {
+        Some("- ") => Style::new().red(),
+        Some("+ ") => Style::new().green(),
+        _ => Style::new(),
+    });
+}
+
+fn quote_in_style(out: &mut String, mut label: &str, text: &str, style_of: fn(&str) -> Style) {
     const WIDTH: usize = 12;
     for text in text.trim_end().split('\n') {
         let margin = style(format!("{label:>WIDTH$} │")).dim();
-        line!(out, "{margin} {}", printable(text.trim_end_matches('\r')));
+        line!(
+            out,
+            "{margin} {}",
+            style_of(text).apply_to(printable(text.trim_end_matches('\r')))
+        );
         label = "";
     }
 }

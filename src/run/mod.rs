@@ -7,6 +7,7 @@ mod destination;
 mod driver;
 mod event;
 mod grade;
+mod mcp;
 mod merge;
 mod model_proxy;
 mod outage;

@@ -240,6 +240,7 @@ fn ensure_open_files(suite: &Suite) -> Result<()> {
     if suite.model_proxy.is_some() {
         per_worker += 1 + 2 * PER_CONNECTION;
     }
+    per_worker += suite.mcp.iter().len() as u64 * (PER_PROCESS + PER_CONNECTION);
     if suite.judge.is_some() {
         per_worker += 1;
     }

@@ -4,6 +4,7 @@
 use anyhow::Result;
 use async_trait::async_trait;
 
+use super::mcp::Mcp;
 use super::schedule::Job;
 use super::sheet::Observed;
 use crate::agent::Surroundings;
@@ -14,6 +15,11 @@ use crate::suite::{Case, ModelTraffic, Suite};
 pub trait Service {
     /// Adds the variables and placeholders that lead the agent here.
     fn point(&self, surroundings: &mut Surroundings);
+
+    /// Starts what a warm agent needs when it starts. This comes before each attempt, and before the world's setup.
+    async fn warm_up(&self) -> Result<(), Fault> {
+        Ok(())
+    }
 
     /// An attempt begins. What was seen before it belongs to no sample.
     async fn begin(&self, job: Job, case: &Case) -> Result<(), Fault>;
@@ -29,10 +35,14 @@ pub trait Service {
 
 /// Whether a worker has any service: the model proxy, or one that [`start`] gives.
 pub fn is_any(suite: &Suite) -> bool {
-    suite.model_traffic() == ModelTraffic::Proxied
+    suite.model_traffic() == ModelTraffic::Proxied || !suite.mcp.is_empty()
 }
 
 /// The services of one worker. An error is a setting that cannot work here.
-pub async fn start(_suite: &Suite) -> Result<Vec<Box<dyn Service>>> {
-    Ok(Vec::new())
+pub async fn start(suite: &Suite) -> Result<Vec<Box<dyn Service>>> {
+    let mut services: Vec<Box<dyn Service>> = Vec::new();
+    if !suite.mcp.is_empty() {
+        services.push(Box::new(Mcp::start(suite).await?));
+    }
+    Ok(services)
 }

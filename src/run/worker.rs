@@ -46,6 +46,9 @@ impl Worker {
 
     /// Starts an agent that outlasts its samples, unless it is running.
     pub async fn warm_up(&self) -> Result<(), Fault> {
+        for service in &self.services {
+            service.warm_up().await?;
+        }
         if self.lifetime == Lifetime::Worker {
             self.agent.start().await?;
         }

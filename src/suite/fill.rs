@@ -24,6 +24,7 @@ const STRUCTURE_KEYS: &[&str] = &[
     "world_changes",
     "state",
     "tool_results",
+    "tool_faults",
     "history",
     "fixture",
 ];

@@ -56,6 +56,7 @@ pub fn inspect(path: &Path) -> Result<Contents> {
     Ok(match FileKind::of(&tree) {
         FileKind::Suite => {
             let suite = Suite::load_without_credentials(path)?;
+            suite.check_sharing()?;
             Contents::new("suite", &suite.cases, suite.notes)
         }
         FileKind::Scenarios => {

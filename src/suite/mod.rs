@@ -15,6 +15,7 @@ mod kind;
 mod load;
 mod model_proxy;
 mod plan;
+mod played;
 mod port;
 mod repeat;
 mod scenario;
@@ -50,13 +51,13 @@ pub use world::{Observe, WorldSettings};
 
 use crate::agent::{AgentSettings, Feature, Lifetime, ModelSettings};
 use crate::digest::{self, Digest};
+use crate::mcp;
 use crate::setting::suggest;
 
 /// What a case may ask of a protocol, as a refusal names it.
 const FEATURES: &[(Feature, &str)] = &[
     (Feature::State, "initial `state`"),
     (Feature::Approval, "an approval"),
-    (Feature::ToolResults, "`tool_results`"),
     (Feature::History, "earlier messages (`history`)"),
     (Feature::SystemMessage, "a system message in its history"),
     (Feature::PastCalls, "tool calls in its history"),
@@ -71,6 +72,7 @@ pub struct Suite {
     pub name: String,
     pub agent: Arc<AgentSettings>,
     pub world: WorldSettings,
+    pub mcp: mcp::Servers,
     pub judge: Option<ModelSettings>,
     simulator: Option<ModelSettings>,
     /// Sorted by id.
@@ -176,6 +178,7 @@ impl Suite {
             secrets: Secrets::among(&filled.variables, &agent.connection.env),
             agent: Arc::new(agent),
             world: file.world,
+            mcp: file.mcp,
             judge: file.judge,
             simulator: file.simulator,
             cases: Vec::new(),
@@ -221,7 +224,6 @@ impl Suite {
                 protocol.name()
             )));
         }
-        self.check_sharing().map_err(|error| blame("concurrency", error))?;
         if self.prices.is_some_and(|prices| !prices.are_plausible()) {
             return Err(tree.near("prices").problem("a price is a number, 0 or more"));
         }
@@ -230,12 +232,21 @@ impl Suite {
 
     /// Finds what cannot work at this concurrency, which a flag may have changed.
     pub fn check_sharing(&self) -> Result<()> {
+        self.ensure_kept_apart()
+            .map_err(|error| error.context(self.file.clone()))
+    }
+
+    fn ensure_kept_apart(&self) -> Result<()> {
         if self.world.has_hooks() && self.agent.lifetime() == Lifetime::Run && self.concurrency > 1 {
             bail!(
                 "{} workers would share one server and its scratch folder, and so reset each other's `world`; \
                  set `per_worker: true` in `start`, or `concurrency: 1`",
                 self.concurrency
             );
+        }
+        for (name, server) in self.mcp.iter() {
+            self.agent
+                .ensure_told_apart(&name.key(), server.port, self.concurrency)?;
         }
         Ok(())
     }
@@ -264,7 +275,10 @@ impl Suite {
     }
 
     fn read_shared(&self, opened: &Opened) -> Result<Shared, Problem> {
-        let declared_tools = self.agent.kind.protocol().declared_tools();
+        let mut declared_tools = None;
+        if self.mcp.is_empty() {
+            declared_tools = self.agent.kind.protocol().declared_tools();
+        }
         let mut checks = Vec::new();
         if let Some(block) = opened.filled.tree.get("expect") {
             expect::refuse_unfilled(opened.written.near("expect"), expect::Filled::Variables)?;
@@ -303,6 +317,7 @@ impl Suite {
             }
         }
         self.world.check_case(case, &self.file)?;
+        played::check_case(case, &self.agent, &self.mcp)?;
         if self.judge.is_none()
             && let Some(check) = case.checks().find(|check| check.is_judged())
         {
@@ -342,6 +357,9 @@ impl Suite {
         let mut digest = Digest::of(&settings);
         if self.world.has_hooks() {
             digest = Digest::chain([digest, self.world.digest(&self.folder)]);
+        }
+        if !self.mcp.is_empty() {
+            digest = Digest::chain([digest, self.mcp.digest(&self.folder)]);
         }
         digest
     }

@@ -15,7 +15,7 @@ use crate::score::{Check, Expect, Threshold};
 use crate::setting::Short;
 
 /// The scenario's keys that go into its [`Setup`]. A new one is read in [`Planner::read_setup`].
-const SETUP_KEYS: &[&str] = &["state", "tool_results", "history", "fixture"];
+const SETUP_KEYS: &[&str] = &["state", "tool_results", "tool_faults", "history", "fixture"];
 
 type Reader<'a, T> = Box<dyn Fn(&Node) -> Result<T, Problem> + 'a>;
 
@@ -124,6 +124,7 @@ impl<'a> Planner<'a> {
         let mut setup = Setup {
             state: node.parse_key("state")?.unwrap_or_default(),
             tool_results: node.parse_key("tool_results")?.unwrap_or_default(),
+            tool_faults: node.parse_key("tool_faults")?.unwrap_or_default(),
             fixture: node.parse_key("fixture")?,
             ..Setup::default()
         };

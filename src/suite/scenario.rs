@@ -15,6 +15,7 @@ use super::history::WrittenMessage;
 use super::plan::{Plan, Planner};
 use super::shared::Shared;
 use super::{dataset, fill};
+use crate::agent::tools::ToolFault;
 use crate::score::{Check, Expect, Threshold};
 use crate::setting::{Rate, Short, Text, suggest};
 
@@ -43,9 +44,12 @@ pub struct ScenarioFile {
     /// The session's initial state.
     #[schemars(with = "Option<Map<String, Value>>")]
     state: Option<IgnoredAny>,
-    /// What an `openai` agent's tools return in this scenario, by tool name.
+    /// What the tools of `mcp` or of an `openai` agent return in this scenario, by tool name.
     #[schemars(with = "Option<Map<String, Value>>")]
     tool_results: Option<IgnoredAny>,
+    /// Makes those tools fail or stall, by tool name.
+    #[schemars(with = "Option<BTreeMap<String, ToolFault>>")]
+    tool_faults: Option<IgnoredAny>,
     /// Any value, for the suite's `world.setup` to put in place.
     #[schemars(with = "Option<Value>")]
     fixture: Option<IgnoredAny>,

@@ -12,9 +12,9 @@ use super::port::Port;
 use super::repeat::{MaxSamples, Repeat};
 use super::world::WorldSettings;
 use crate::agent::{AgentSettings, Connection, ModelSettings};
-use crate::privacy;
 use crate::score::Expect;
 use crate::setting::{Count, List, MainKey, Period, Rate, Short, Text, from_percent, nearest};
+use crate::{mcp, privacy};
 
 pub type Concurrency = Count<4096>;
 
@@ -51,6 +51,8 @@ pub struct SuiteFile {
     /// Commands that set up, show and tear down what the agent acts on.
     #[serde(default)]
     pub world: WorldSettings,
+    #[serde(default)]
+    pub mcp: mcp::Servers,
     /// The model for `judge` checks.
     pub judge: Option<ModelSettings>,
     /// The model that plays a simulated user. The default is the judge.

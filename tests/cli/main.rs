@@ -30,6 +30,7 @@ mod known_failures;
 mod lifecycle;
 mod long_runs;
 mod manual;
+mod mcp;
 mod openai_agent;
 mod privacy;
 mod processes;

@@ -306,7 +306,11 @@ fn what_could_not_work_or_not_fail_is_refused() {
             expecting("{world: {a: 1}}"),
             "s.yaml:1: `world` needs `world.observe`",
         ),
-        ("", expecting("{world_changes: []}"), "needs `world.observe`"),
+        (
+            "",
+            expecting("{any_of: [{contains: a}, {world_changes: []}]}"),
+            "needs `world.observe`",
+        ),
         (
             "",
             case("a", "hi").replace(EXPECT, "expect: {contains: a}"),
@@ -332,8 +336,12 @@ fn what_could_not_work_or_not_fail_is_refused() {
 
 #[test]
 fn the_demo_shows_a_change_that_nobody_approved() {
-    Project::demo().run("--suite evals/world.yaml").exits(0);
-    let regressed = Project::demo().env("DEMO_VARIANT", "regressed");
+    let project = Project::demo();
+    project.run("--suite evals/world.yaml").exits(0);
+    let regressed = project.write(
+        "evals/world.yaml",
+        project.read("evals/world.yaml").replace("careful", "regressed"),
+    );
     insta::assert_snapshot!(regressed.run("--suite evals/world.yaml --run-id r").snapshot());
 }
 

@@ -7,7 +7,6 @@ mod completion;
 mod input;
 pub mod responses;
 mod thread;
-mod tools;
 
 use std::rc::Rc;
 
@@ -20,8 +19,8 @@ pub use api::Api;
 use client::Client;
 pub use completion::{Completion, reported};
 use thread::Assistant;
-use tools::Tool;
 
+use super::tools::Tool;
 use super::{Agent, Feature, Instance, Protocol};
 use crate::setting::Count;
 
@@ -86,6 +85,10 @@ impl Protocol for Settings {
 
     fn supports(&self, feature: Feature) -> bool {
         feature != Feature::LinkedFiles || matches!(self.api, Api::Responses)
+    }
+
+    fn played_tools(&self) -> &[Tool] {
+        &self.tools
     }
 
     fn declared_tools(&self) -> Option<Vec<String>> {

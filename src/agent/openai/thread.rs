@@ -2,13 +2,14 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::json;
 
 use super::client::{Client, Item};
 use super::input::{past_items, user_item};
-use super::tools::{self, Tool};
+use crate::agent::tools::{self, Outcome, Player, Tool};
 use crate::agent::{Agent, Call, Session, Setup, attachment};
 use crate::conversation::{AnswerEnd, CallStatus, Event, Fault, FaultKind, Input, Known, Speech, ToolCall, Turn};
 
@@ -38,7 +39,8 @@ impl Agent for Assistant {
         history.extend(past_items(self.client.api, &setup.history));
         Ok(Box::new(Thread {
             assistant: self,
-            setup: setup.clone(),
+            player: Player::new(setup.clone()),
+            stall: None,
             history,
             held: Vec::new(),
             held_by_provider: Vec::new(),
@@ -49,7 +51,9 @@ impl Agent for Assistant {
 
 struct Thread {
     assistant: Rc<Assistant>,
-    setup: Arc<Setup>,
+    player: Player,
+    /// How long the slowest of the calls that just ran is meant to take.
+    stall: Option<Duration>,
     history: Vec<Item>,
     /// Calls of the suite's tools that wait for approval.
     held: Vec<ToolCall>,
@@ -79,6 +83,9 @@ impl Session for Thread {
         self.history.extend(message);
         let max_steps = self.assistant.max_steps;
         for _ in 0..max_steps {
+            if let Some(stall) = self.stall.take() {
+                tokio::time::sleep(stall).await;
+            }
             if self.step(turn, call).await? == Next::User {
                 turn.conclude(self.known());
                 return Ok(());
@@ -90,6 +97,11 @@ impl Session for Thread {
 
     fn awaits_approval(&self) -> bool {
         !self.held.is_empty() || !self.held_by_provider.is_empty()
+    }
+
+    async fn close(&mut self) -> Result<(), Fault> {
+        let is_ours = |name: &str| tools::find(&self.assistant.tools, name).is_some();
+        self.player.ensure_faults_were_triggered(is_ours)
     }
 }
 
@@ -204,7 +216,15 @@ impl Thread {
 
     fn run(&mut self, call: &mut ToolCall) -> Result<(), Fault> {
         call.status = CallStatus::Made;
-        let result = tools::play(&self.assistant.tools, &self.setup, call)?;
+        let tool = tools::find(&self.assistant.tools, &call.name);
+        let cue = self.player.cue(tool, call);
+        self.stall = self.stall.max(cue.delay);
+        let result = match cue.outcome {
+            Outcome::Returns(result) => result,
+            Outcome::Fails(error) => json!({"error": error}),
+            Outcome::Unscripted if tool.is_none() => json!({"error": "There is no such tool."}),
+            Outcome::Unscripted => return Err(tools::unanswered(call)),
+        };
         self.history.push(self.assistant.client.tool_result(call, &result));
         call.result = Some(result);
         Ok(())

@@ -4,7 +4,7 @@ import sys
 # Import your framework and build the agent here. It happens once for each worker, and is not timed.
 print(json.dumps({"ready": True}), flush=True)
 
-session_id: str | None = None
+session_id = ""
 history: list[str] = []
 for line in sys.stdin:  # one line a turn; logs go to standard error
     turn = json.loads(line)
