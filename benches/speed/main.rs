@@ -1,4 +1,4 @@
-//! The benchmark: `cargo bench [-- peers|commands|agents]`. It prints Markdown tables.
+//! The benchmark: `cargo bench [-- peers|commands|agents|workers]`. It prints Markdown tables.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod agents;
@@ -6,6 +6,7 @@ mod commands;
 mod measure;
 mod mock;
 mod peers;
+mod workers;
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
@@ -20,6 +21,7 @@ fn main() {
         ("peers", peers::run as fn(&str)),
         ("commands", commands::run),
         ("agents", agents::run),
+        ("workers", workers::run),
     ];
     for (_, section) in sections
         .into_iter()

@@ -111,6 +111,7 @@ fn the_manuals_commands_run() {
         "docs/long-runs.md",
         "docs/reports.md",
         "docs/dashboard.md",
+        "docs/world.md",
     ] {
         let project = Project::demo();
         project.write("trace.json", include_str!("../fixtures/frameworks/ai-sdk-6-call.json"));
@@ -126,6 +127,16 @@ fn the_python_example_is_the_one_that_init_writes() {
         blocks(&checkout().join("docs/agents.md"), "python"),
         [project.read("evals/agent.py")]
     );
+}
+
+#[test]
+fn the_examples_that_the_live_tests_run_are_the_ones_shown() {
+    let shown: Vec<String> = pages().iter().flat_map(|page| blocks(page, "python")).collect();
+    let examples = files("docs/examples/*/*.py");
+    assert!(!examples.is_empty());
+    for example in examples {
+        assert!(shown.contains(&fs::read_to_string(&example).unwrap()), "{example:?}");
+    }
 }
 
 #[test]

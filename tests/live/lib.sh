@@ -31,6 +31,13 @@ need_python() {
   echo "${*:2}" >"$venv/requirements"
 }
 
+need_frameworks() {
+  need_python frameworks openai-agents==0.30.0 openinference-instrumentation-openai-agents==2.6.0 mcp==2.4.1 \
+    langgraph==1.3.6 langchain==1.7.1 langchain-openai==1.8.11 openinference-instrumentation-langchain==0.1.90 \
+    'pydantic-ai-slim[openai,ag-ui]==2.85.0' ag-ui-protocol==1.0.0 openinference-instrumentation-openai==0.1.81 \
+    opentelemetry-sdk==1.46.2 opentelemetry-exporter-otlp-proto-http==1.46.2 uvicorn==0.58.0 starlette==1.11.2
+}
+
 need_adk() {
   need_python adk 'google-adk[a2a]==2.17.1' opentelemetry-exporter-otlp-proto-http
 }

@@ -14,6 +14,7 @@ mod model;
 mod reference;
 mod telemetry;
 mod tls;
+mod world;
 
 /// What run.sh says about a service. A test never skips for lack of one.
 fn setting(name: &str) -> String {

@@ -1,8 +1,5 @@
 # shellcheck shell=bash
-need_python frameworks openai-agents==0.30.0 openinference-instrumentation-openai-agents==2.6.0 mcp==2.4.1 \
-  langgraph==1.3.6 langchain==1.7.1 langchain-openai==1.8.11 openinference-instrumentation-langchain==0.1.90 \
-  'pydantic-ai-slim[openai,ag-ui]==2.85.0' ag-ui-protocol==1.0.0 openinference-instrumentation-openai==0.1.81 \
-  opentelemetry-sdk==1.46.2 opentelemetry-exporter-otlp-proto-http==1.46.2 uvicorn==0.58.0 starlette==1.11.2
+need_frameworks
 need_adk
 need_npm ai-sdk ai@7.1.21 @ai-sdk/openai@4.0.118 @ai-sdk/otel@1.0.185 zod@4.6.7 @opentelemetry/api@1.9.1 \
   @opentelemetry/sdk-trace-node@2.12.2 @opentelemetry/exporter-trace-otlp-http@0.223.3
