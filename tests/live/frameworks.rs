@@ -40,6 +40,7 @@ fn pydantic_ai() {
         json!({"input_tokens": "$..usage.input_tokens", "output_tokens": "$..usage.output_tokens"});
     framework.check(&[
         server.ag_ui(),
+        server.stream_and_spans("`ag-ui` and spans", "ag-ui", "/ag-ui"),
         server.vercel(),
         server.command(),
         http,
@@ -72,6 +73,7 @@ fn ai_sdk() {
     };
     framework.check(&[
         server.vercel(),
+        server.stream_and_spans("`vercel` and spans", "vercel", "/api/chat"),
         server.command(),
         server.http("$..steps[*].toolCalls", "$..usage.totalTokens"),
         server.spans(),
@@ -162,10 +164,18 @@ impl Server {
         )
     }
 
+    /// A stream's route, with the spans that show what a nested agent did.
+    fn stream_and_spans(&self, name: &'static str, kind: &str, path: &str) -> Route {
+        let url = format!("http://127.0.0.1:{{{{port}}}}{path}");
+        let agent = json!({"type": kind, "start": self.start("framework"), "url": url});
+        protocol(name, json!({"agent": agent, "traces": traces()}))
+    }
+
+    /// Two workers, since each takes seconds to import its framework.
     fn command(&self) -> Route {
-        let relay = format!("{}/relay.sh", setting("SHOP"));
-        let agent = json!({"type": "command", "command": ["sh", relay, self.url("")]});
-        protocol("`command`", json!({"agent": agent}))
+        let command = setting(&format!("{}_START", self.0)) + " stdio";
+        let agent = json!({"type": "command", "command": command, "reuse": true});
+        protocol("`command`", json!({"agent": agent, "concurrency": 2}))
     }
 
     /// The reply holds the framework's own JSON, which these paths pick apart.

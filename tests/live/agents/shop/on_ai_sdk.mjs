@@ -1,8 +1,9 @@
-// The shop on the AI SDK, over Chat Completions: node on_ai_sdk.mjs PORT [framework]
+// The shop on the AI SDK, over Chat Completions: node on_ai_sdk.mjs PORT|stdio [framework]
 // It serves what serve.py does, and the UI message stream at /api/chat.
 
 import { AsyncLocalStorage } from "node:async_hooks";
 import { createServer } from "node:http";
+import { createInterface } from "node:readline";
 import { json } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
 import { openai } from "@ai-sdk/openai";
@@ -115,15 +116,24 @@ async function serve(request, response) {
   if (request.url === "/api/chat") {
     return pipeAgentUIStreamToResponse({ response, agent: support, uiMessages: body.messages });
   }
-  const reply = await (request.url === "/command" ? command(body) : chat(body));
   response.setHeader("content-type", "application/json");
-  response.end(`${JSON.stringify(reply)}\n`);
+  response.end(JSON.stringify(await chat(body)));
 }
 
-createServer((request, response) => {
+// Joins the caller's trace, as a web framework's instrumentation does.
+function traced(request, response) {
   const caller = propagation.extract(context.active(), request.headers);
   trace.getTracer("shop").startActiveSpan(`POST ${request.url}`, {}, caller, (span) => {
     response.on("close", () => span.end());
     serve(request, response);
   });
-}).listen(port, "127.0.0.1");
+}
+
+if (port === "stdio") {
+  console.log(JSON.stringify({ ready: true }));
+  for await (const line of createInterface(process.stdin)) {
+    console.log(JSON.stringify(await command(JSON.parse(line))));
+  }
+} else {
+  createServer(traced).listen(port, "127.0.0.1");
+}

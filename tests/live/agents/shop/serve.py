@@ -1,17 +1,19 @@
-"""Serves one framework's shop agent: python serve.py MODULE PORT [framework|client]
+"""Serves one framework's shop agent: python serve.py MODULE PORT|stdio [framework|client]
 
 The last argument says what makes spans: the framework, or only its model client. MODULE has a class `Chat`, and may
 have `instrument`, `lifespan` and further `routes`.
 
-POST /command  takes and gives the lines of a `command` agent
-POST /chat     gives the answer and the framework's own JSON. "Yes." or "No." answers a request for approval
+With `stdio` it is a `command` agent that can be reused. With a port, POST /chat gives the answer and the framework's
+own JSON, and "Yes." or "No." answers a request for approval.
 """
 
+import asyncio
 import importlib
 import json
 import sys
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +29,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 framework = importlib.import_module(sys.argv[1])
+lifespan = getattr(framework, "lifespan", lambda _: nullcontext())
 
 
 @dataclass
@@ -51,20 +54,25 @@ def reported(call: Json, run: Run) -> Json:
     return {**call, "result": run.results.get(call["id"])}
 
 
-async def command(request: Request) -> Response:
-    line = await request.json()
+async def reply_to(line: Json) -> Json:
     session = sessions[line["session_id"]]
     approved = session.waiting if line.get("approve") else []
     runs = await session.send(line.get("approve", line.get("message")))
     tool_calls = [reported(call, runs[0]) for call in approved]
     tool_calls += [[reported(call, run) for call in calls] for run in runs for calls in run.asked if calls]
-    reply = {
+    return {
         "answer": runs[0].answer,
         "answered_by": runs[0].answered_by,
         "tool_calls": tool_calls,
         "usage": {"total_tokens": sum(run.tokens for run in runs)},
     }
-    return Response(json.dumps(reply, default=str) + "\n")
+
+
+async def serve_lines() -> None:
+    async with lifespan(None):
+        print(json.dumps({"ready": True}), flush=True)
+        while line := await asyncio.to_thread(sys.stdin.readline):
+            print(json.dumps(await reply_to(json.loads(line)), default=str), flush=True)
 
 
 async def chat(request: Request) -> Response:
@@ -99,13 +107,18 @@ def instrument(what: str) -> None:
         framework.instrument()
 
 
+def serve_http(port: int) -> None:
+    routes = [
+        Route("/health", lambda _: Response("ready")),
+        Route("/chat", chat, methods=["POST"]),
+        *getattr(framework, "routes", []),
+    ]
+    uvicorn.run(traced(Starlette(routes=routes, lifespan=lifespan)), host="127.0.0.1", port=port, log_level="warning")
+
+
 if len(sys.argv) > 3:
     instrument(sys.argv[3])
-routes = [
-    Route("/health", lambda _: Response("ready")),
-    Route("/command", command, methods=["POST"]),
-    Route("/chat", chat, methods=["POST"]),
-    *getattr(framework, "routes", []),
-]
-app = Starlette(routes=routes, lifespan=getattr(framework, "lifespan", None))
-uvicorn.run(traced(app), host="127.0.0.1", port=int(sys.argv[2]), log_level="warning")
+if sys.argv[2] == "stdio":
+    asyncio.run(serve_lines())
+else:
+    serve_http(int(sys.argv[2]))
