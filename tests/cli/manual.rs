@@ -39,7 +39,7 @@ fn every_yaml_example_loads() {
             .write("capitals.csv", "country,capital\nFrance,Paris\n")
             .write("chats.jsonl", r#"{"messages": [{"role": "user", "content": "Hi"}]}"#)
             .write("receipt.png", "");
-        let refund = "{id: refund, turns: {user: hi, expect: {contains: hi}}}";
+        let refund = "{id: refund, tags: safety, turns: {user: hi, expect: {contains: hi}}}";
         if parsed.get("jobs").is_some() || parsed.get("apiVersion").is_some() {
             continue;
         } else if parsed.get("id").is_some() {
