@@ -84,24 +84,8 @@ impl Fault {
 
     /// An exception that the agent reports. It is worth another attempt only if it names a rate limit or an outage.
     pub fn reported(code: &str, text: &str) -> Self {
-        static SIGNS: LazyLock<Vec<(FaultKind, Regex)>> = LazyLock::new(|| {
-            let rate_limit = r"(?i-u)\b429\b|rate[ _-]?limit|resource[ _]?exhausted|too many requests";
-            let outage = r"(?-u)\bUNAVAILABLE\b|(?i)\b50[234]\b|service[ _]?unavailable|overloaded|bad gateway|gateway time|deadline[ _]?exceeded|(api|connect|read)timeout|connection ?(refused|reset|error)|connecterror";
-            let signs = [(FaultKind::RateLimited, rate_limit), (FaultKind::Unavailable, outage)];
-            signs
-                .into_iter()
-                .filter_map(|(kind, sign)| Some((kind, Regex::new(sign).ok()?)))
-                .collect()
-        });
-        let named = SIGNS
-            .iter()
-            .find(|(_, sign)| sign.is_match(code) || sign.is_match(text));
         let what = if is_name(code) { code } else { "an error" };
-        Self::new(
-            named.map_or(FaultKind::Agent, |(kind, _)| *kind),
-            format!("the agent reported {what}"),
-        )
-        .with_detail(text)
+        Self::new(kind_named_in(&[code, text]), format!("the agent reported {what}")).with_detail(text)
     }
 
     pub fn with_detail(self, detail: impl Into<String>) -> Self {
@@ -118,6 +102,28 @@ impl Fault {
             ..self
         }
     }
+}
+
+fn kind_named_in(texts: &[&str]) -> FaultKind {
+    const RATE_LIMIT: &str = r"(?i-u)\b429\b|rate[ _-]?limit|resource[ _]?exhausted|too many requests";
+    const OUTAGE: &str = concat!(
+        r"(?-u)\bUNAVAILABLE\b|(?i)\b50[234]\b|service[ _]?unavailable|overloaded|bad gateway|gateway time",
+        r"|deadline[ _]?exceeded|(api|connect|read)timeout|connection ?(refused|reset|error)|connecterror",
+    );
+    static SIGNS: LazyLock<[(FaultKind, Option<Regex>); 2]> = LazyLock::new(|| {
+        [
+            (FaultKind::RateLimited, Regex::new(RATE_LIMIT).ok()),
+            (FaultKind::Unavailable, Regex::new(OUTAGE).ok()),
+        ]
+    });
+    for (kind, sign) in &*SIGNS {
+        if let Some(sign) = sign
+            && texts.iter().any(|text| sign.is_match(text))
+        {
+            return *kind;
+        }
+    }
+    FaultKind::Agent
 }
 
 impl fmt::Display for Fault {

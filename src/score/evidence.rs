@@ -223,7 +223,7 @@ impl<'a> Evidence<'a> {
             if turn.known.calls_run != Coverage::All {
                 return self.note_gap(hidden_calls(turn));
             }
-            if let Some(call) = calls.find(|call| call.status == CallStatus::Made && call.result.is_none()) {
+            if let Some(call) = calls.find(|call| call.hides_result()) {
                 return self.note_gap(hidden_part(turn, "result", call));
             }
             if !turn.attachments.is_empty() {

@@ -21,7 +21,7 @@ macro_rules! expect {
         #[serde(deny_unknown_fields)]
         pub struct Expect {
             /// The calls that must be made. An empty list means no call at all.
-            tools: Option<Vec<Short<trajectory::Entry>>>,
+            tools: Option<Vec<Short<super::tool_entry::Entry>>>,
             tools_match: Option<trajectory::Order>,
             /// Whether calls may have more arguments than `tools` lists. By default they may.
             args_match: Option<Keys>,

@@ -23,6 +23,7 @@ pub mod script;
 pub mod similarity;
 mod sources;
 mod times;
+mod tool_entry;
 mod trace;
 pub mod trajectory;
 pub mod world;

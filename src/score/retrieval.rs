@@ -11,7 +11,7 @@ use super::call_pattern::as_json;
 use super::evidence::{Evidence, Scope};
 use super::grade::{Grade, tool_name};
 use super::rule::Rule;
-use crate::conversation::{CallStatus, Fault};
+use crate::conversation::Fault;
 use crate::matcher::as_text;
 use crate::setting::{Count, List, Rate, Text};
 
@@ -34,7 +34,7 @@ impl Retrieved {
     /// The ids that the tool returned, call after call.
     fn returned(&self, seen: &mut Evidence) -> Vec<String> {
         let mut calls = seen.calls(Scope::RunsOf(&self.tool));
-        calls.retain(|call| call.name == *self.tool && call.status != CallStatus::Proposed);
+        calls.retain(|call| call.name == *self.tool);
         let mut returned = Vec::new();
         for &call in &calls {
             match seen.result_of(call) {

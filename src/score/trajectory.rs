@@ -1,21 +1,20 @@
 //! `tools`: which calls were made, with which arguments and results, how often and in which order.
 
-use std::fmt;
 use std::ops::{Not, Range};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use super::call_pattern::ExpectedCall;
-use super::call_pattern::{as_json, listed};
 use super::evidence::{Evidence, Scope};
 use super::grade::{Grade, numbered, tool_name};
 use super::pairing::{Demand, Pairing};
 use super::rule::Rule;
-use super::times::{Times, times};
+use super::times::times;
+use super::tool_entry::Entry;
 use crate::conversation::{Fault, ToolCall};
-use crate::matcher::{Keys, Matcher};
-use crate::setting::{MainKey, Short, Text};
+use crate::matcher::Keys;
+use crate::setting::Short;
 
 /// How the expected calls must occur. Calls made in parallel have no order among themselves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -28,105 +27,6 @@ pub enum Order {
     AnyOrder,
     /// In this order, with no other call.
     Exact,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct WrittenEntry {
-    name: Text,
-    args: Option<Matcher>,
-    args_match: Option<Keys>,
-    /// What the call must have returned, as a subset.
-    result: Option<Matcher>,
-    /// Exactly this many such calls.
-    count: Option<usize>,
-    min_count: Option<usize>,
-    max_count: Option<usize>,
-}
-
-/// An entry of `tools`.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "WrittenEntry")]
-#[schemars(rename = "ToolEntry", with = "WrittenEntry")]
-pub struct Entry {
-    #[serde(flatten)]
-    call: ExpectedCall,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    result: Option<Matcher>,
-    #[serde(flatten)]
-    times: Times,
-}
-
-impl MainKey for Entry {
-    const MAIN_KEY: &'static str = "name";
-}
-
-impl TryFrom<WrittenEntry> for Entry {
-    type Error = &'static str;
-
-    fn try_from(written: WrittenEntry) -> Result<Self, Self::Error> {
-        let times = Times {
-            count: written.count,
-            min_count: written.min_count,
-            max_count: written.max_count,
-        };
-        Ok(Self {
-            call: ExpectedCall {
-                name: written.name,
-                args: written.args,
-                args_match: written.args_match,
-            },
-            result: written.result,
-            times: times.checked()?,
-        })
-    }
-}
-
-impl From<ExpectedCall> for Entry {
-    fn from(call: ExpectedCall) -> Self {
-        Self {
-            call,
-            result: None,
-            times: Times::default(),
-        }
-    }
-}
-
-impl Entry {
-    /// An `Err` when that depends on a part of the call that is not visible.
-    fn accepts<'a>(&self, call: &'a ToolCall, seen: &Evidence<'a>) -> Result<bool, Fault> {
-        let fits = self.call.accepts(call, seen);
-        if fits == Ok(false) || self.result_problem(call, seen)?.is_some() {
-            return Ok(false);
-        }
-        fits
-    }
-
-    fn result_problem<'a>(&self, call: &'a ToolCall, seen: &Evidence<'a>) -> Result<Option<String>, Fault> {
-        let Some(expected) = &self.result else { return Ok(None) };
-        let Some(result) = seen.result_of(call)? else {
-            return Ok(Some("it did not run".into()));
-        };
-        let json = as_json(result);
-        let differences = expected.differences(Some(&json), Keys::Subset);
-        if differences.is_empty() || expected.matches(result, Keys::Subset) {
-            return Ok(None);
-        }
-        Ok(Some(listed(&differences)))
-    }
-}
-
-impl fmt::Display for Entry {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}", self.call)?;
-        if let Some(result) = &self.result {
-            write!(f, " returns {result}")?;
-        }
-        if self.times.is_given() {
-            write!(f, " ({})", self.times)?;
-        }
-        Ok(())
-    }
 }
 
 #[derive(Debug, Serialize)]
