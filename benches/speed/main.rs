@@ -1,8 +1,9 @@
-//! The benchmark: `cargo bench [-- peers|commands|agents|workers]`. It prints Markdown tables.
+//! The benchmark: `cargo bench [-- peers|commands|daily|agents|workers]`. It prints Markdown tables.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod agents;
 mod commands;
+mod daily;
 mod measure;
 mod mock;
 mod peers;
@@ -20,6 +21,7 @@ fn main() {
     let sections = [
         ("peers", peers::run as fn(&str)),
         ("commands", commands::run),
+        ("daily", daily::run),
         ("agents", agents::run),
         ("workers", workers::run),
     ];
