@@ -85,6 +85,11 @@ impl<'a> Grader<'a> {
             let record = Sheet::ungraded(&self.suite.cases[job.case], job.sample, &observed);
             self.keep(&record)?;
         }
+        if let Some(journal) = &self.journal {
+            journal
+                .flush()
+                .map_err(|error| self.stopper.cancel(Stop::disk(&error)))?;
+        }
         checked
     }
 
@@ -168,7 +173,7 @@ impl<'a> Grader<'a> {
         let grading = self.background.run(move || {
             let checked = checks::apply(&suite.cases[job.case], job.sample, &observed, judge);
             if let Some(journal) = journal {
-                journal.append(&checked.record)?;
+                journal.stage(&checked.record)?;
             }
             Ok(checked)
         });

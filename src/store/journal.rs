@@ -4,7 +4,7 @@
 //! A later record of the same sample replaces an earlier one.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -29,7 +29,7 @@ pub(super) fn path(execution: Uuid, file: &str) -> PathBuf {
 
 pub struct Journal {
     /// After a failed write it is that write's error: the last line may be torn, so nothing may follow it.
-    file: Mutex<Result<File, io::ErrorKind>>,
+    file: Mutex<Result<BufWriter<File>, io::ErrorKind>>,
     path: PathBuf,
 }
 
@@ -46,17 +46,31 @@ impl Journal {
         let file = files::private_file(&path)?;
         Self::describe(run)?;
         Ok(Self {
-            file: Mutex::new(Ok(file)),
+            file: Mutex::new(Ok(BufWriter::with_capacity(1 << 16, file))),
             path,
         })
     }
 
-    /// Hands the record to the system in one write, so that it outlives this process.
+    /// Hands the record to the system, so that it outlives this process.
     pub fn append(&self, record: &Record) -> Result<()> {
+        self.stage(record)?;
+        self.flush()
+    }
+
+    /// Like [`Self::append`], but only once [`Self::flush`] follows. Samples that end together so share one write.
+    pub fn stage(&self, record: &Record) -> Result<()> {
         let line = line_of(record)?;
+        self.write(|file| file.write_all(&line))
+    }
+
+    pub fn flush(&self) -> Result<()> {
+        self.write(BufWriter::flush)
+    }
+
+    fn write(&self, write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> Result<()> {
         let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
         let written = match &mut *file {
-            Ok(file) => file.write_all(&line),
+            Ok(file) => write(file),
             Err(kind) => Err((*kind).into()),
         };
         if let Err(error) = &written {
