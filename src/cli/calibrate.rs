@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::pin::pin;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Result, bail};
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 
@@ -48,53 +48,51 @@ struct Calibration<'a> {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    let (cases, suite) = (calibration::load(&args.file)?, Suite::load_without_cases(&args.suite)?);
-    let settings = suite
-        .judge
-        .as_ref()
-        .with_context(|| format!("{} has no `judge`; name a suite that has one with --suite", suite.file))?;
-    let model = Model::new("the judge", settings, suite.timeout, suite.concurrency)?;
-    let judge_all = async {
-        let (mut verdicts, mut asked) = (
-            Vec::new(),
-            pin!(
-                stream::iter(&cases)
-                    .map(|(case, rubric)| ask(&model, case, rubric))
-                    .buffered(suite.concurrency * 4)
-            ),
-        );
-        while let Some(verdict) = asked.next().await {
-            verdicts.push(verdict);
-            if let Some(fault) = model.outage() {
-                verdicts.resize(cases.len(), Err(fault));
-                break;
-            }
-        }
-        verdicts
+    let cases = calibration::load(&args.file)?;
+    let suite = Suite::load_without_cases(&args.suite)?;
+    let Some(settings) = &suite.judge else {
+        bail!("{} has no `judge`; name a suite that has one with --suite", suite.file);
     };
-    let verdicts = match block_on(async |signals| signals.guard(judge_all).await)? {
-        Ok(verdicts) => verdicts,
+    let judge = Model::new("the judge", settings, suite.timeout, suite.concurrency)?;
+    let asking = ask_all(&judge, &cases, suite.concurrency * 4);
+    let answers = match block_on(async |signals| signals.guard(asking).await)? {
+        Ok(answers) => answers,
         Err(Interrupted(signal)) => return Ok(Exit::Signal(signal)),
     };
 
-    let found = measure(cases.iter().map(|(case, _)| case).zip(&verdicts));
-    if let Some(fault) = verdicts.iter().find_map(|verdict| verdict.as_ref().err()) {
+    let found = measure(&cases, &answers);
+    if let Some(fault) = answers.iter().find_map(|answer| answer.as_ref().err()) {
         note(&format!(
             "{} got no verdict; {}",
             counted(found.errors.len(), "case"),
             printable(&fault.message)
         ));
     }
-    print(if args.json {
-        serde_json::to_string(&found)? + "\n"
+    if args.json {
+        print(serde_json::to_string(&found)? + "\n")?;
     } else {
-        describe(&found, &settings.model)
-    })?;
+        print(describe(&found, &settings.model))?;
+    }
     Ok(if found.errors.is_empty() {
         Exit::Success
     } else {
         Exit::Incomplete
     })
+}
+
+/// Whether the judge passes each case. Once the judge is down, the rest get that fault without being asked.
+async fn ask_all(judge: &Model, cases: &[(Labelled, Rubric)], at_once: usize) -> Vec<Result<bool, Fault>> {
+    let questions = stream::iter(cases).map(|(case, rubric)| ask(judge, case, rubric));
+    let mut asked = pin!(questions.buffered(at_once));
+    let mut answers = Vec::new();
+    while let Some(answer) = asked.next().await {
+        answers.push(answer);
+        if let Some(fault) = judge.outage() {
+            answers.resize(cases.len(), Err(fault));
+            break;
+        }
+    }
+    answers
 }
 
 async fn ask(model: &Model, case: &Labelled, rubric: &Rubric) -> Result<bool, Fault> {
@@ -113,82 +111,80 @@ async fn ask(model: &Model, case: &Labelled, rubric: &Rubric) -> Result<bool, Fa
     Ok(judge::Question::new(model.digest, rubric, &seen).ask(model).await?.pass)
 }
 
-fn measure<'a>(outcomes: impl Iterator<Item = (&'a Labelled, &'a Result<bool, Fault>)>) -> Calibration<'a> {
-    let (mut found, mut table) = (Calibration::default(), [[0; 2]; 2]);
-    for (case, verdict) in outcomes {
-        found.cases += 1;
-        verdict
-            .iter()
-            .for_each(|pass| table[usize::from(case.expected_pass)][usize::from(*pass)] += 1);
-        match (case.expected_pass, verdict) {
-            (false, Ok(true)) => found.false_passes.push(&case.id),
-            (true, Ok(false)) => found.false_fails.push(&case.id),
-            (_, Err(_)) => found.errors.push(&case.id),
-            _ => {}
+fn measure<'a>(cases: &'a [(Labelled, Rubric)], answers: &[Result<bool, Fault>]) -> Calibration<'a> {
+    let mut found = Calibration {
+        cases: cases.len(),
+        ..Calibration::default()
+    };
+    let mut true_passes = 0;
+    let mut true_fails = 0;
+    for ((case, _), answer) in cases.iter().zip(answers) {
+        match answer {
+            Ok(true) if case.expected_pass => true_passes += 1,
+            Ok(true) => found.false_passes.push(&case.id),
+            Ok(false) if case.expected_pass => found.false_fails.push(&case.id),
+            Ok(false) => true_fails += 1,
+            Err(_) => found.errors.push(&case.id),
         }
     }
-    let judged = found.cases - found.errors.len();
-    let share = |count: usize| (judged > 0).then(|| count as f64 / judged as f64);
-    let agreement = share(table[0][0] + table[1][1]);
-    let majority_agreement = table.iter().map(|label| label[0] + label[1]).max().and_then(share);
+    found.judged = found.cases - found.errors.len();
+    if found.judged == 0 {
+        return found;
+    }
+
+    let share = |count: usize| count as f64 / found.judged as f64;
+    let agreement = share(true_passes + true_fails);
+    let labelled_pass = true_passes + found.false_fails.len();
+    let labelled_fail = true_fails + found.false_passes.len();
     Calibration {
-        judged,
-        agreement,
-        agreement_interval: agreement.map(|share| wilson(share, judged)),
-        kappa: kappa(table),
-        majority_agreement,
+        agreement: Some(agreement),
+        agreement_interval: Some(wilson(agreement, found.judged)),
+        kappa: kappa([
+            [true_fails, found.false_passes.len()],
+            [found.false_fails.len(), true_passes],
+        ]),
+        majority_agreement: Some(share(labelled_pass.max(labelled_fail))),
         ..found
     }
 }
 
 fn describe(found: &Calibration, model: &str) -> String {
     let mut out = String::new();
-    let listed = |ids: &[&str]| {
-        if ids.is_empty() {
-            "0".into()
-        } else {
-            format!("{}: {}", ids.len(), printable(&some_of(ids)))
-        }
-    };
-    fact(
-        &mut out,
-        "Judge",
-        &format!(
-            "{}, on {} of {}",
-            printable(model),
-            found.judged,
-            counted(found.cases, "case")
-        ),
+    let judge = format!(
+        "{}, on {} of {}",
+        printable(model),
+        found.judged,
+        counted(found.cases, "case")
     );
-    if let (Some(agreement), Some([low, high]), Some(majority)) =
+    fact(&mut out, "Judge", &judge);
+    let (Some(agreement), Some([low, high]), Some(majority)) =
         (found.agreement, found.agreement_interval, found.majority_agreement)
-    {
-        fact(
-            &mut out,
-            "Agreement",
-            &format!(
-                "{} · 95% interval {} to {}",
-                percent(agreement),
-                percent(low),
-                percent(high)
-            ),
-        );
-        fact(
-            &mut out,
-            "Majority",
-            &format!("{} by always giving the more common label", percent(majority)),
-        );
-        fact(
-            &mut out,
-            "Kappa",
-            &found
-                .kappa
-                .map_or("undefined, since every label and verdict is the same".into(), |kappa| {
-                    format!("{kappa:.2}")
-                }),
-        );
-        fact(&mut out, "False pass", &listed(&found.false_passes));
-        fact(&mut out, "False fail", &listed(&found.false_fails));
-    }
+    else {
+        return out;
+    };
+
+    let agreement = format!(
+        "{} · 95% interval {} to {}",
+        percent(agreement),
+        percent(low),
+        percent(high)
+    );
+    let majority = format!("{} by always giving the more common label", percent(majority));
+    let kappa = match found.kappa {
+        Some(kappa) => format!("{kappa:.2}"),
+        None => "undefined, since every label and verdict is the same".into(),
+    };
+    fact(&mut out, "Agreement", &agreement);
+    fact(&mut out, "Majority", &majority);
+    fact(&mut out, "Kappa", &kappa);
+    fact(&mut out, "False pass", &listed(&found.false_passes));
+    fact(&mut out, "False fail", &listed(&found.false_fails));
     out
+}
+
+fn listed(ids: &[&str]) -> String {
+    if ids.is_empty() {
+        return "0".into();
+    }
+    format!("{}: {}", ids.len(), printable(&some_of(ids)))
 }

@@ -69,11 +69,9 @@ impl Passes {
 
 impl Prices {
     pub fn of(self, usage: Usage) -> Option<f64> {
-        Some(
-            (usage.input_tokens? as f64 * self.input_per_million
-                + usage.output_tokens? as f64 * self.output_per_million)
-                / 1e6,
-        )
+        let input = usage.input_tokens? as f64 * self.input_per_million;
+        let output = usage.output_tokens? as f64 * self.output_per_million;
+        Some((input + output) / 1e6)
     }
 }
 
@@ -84,58 +82,23 @@ impl Summary {
     }
 
     pub(super) fn of(results: &Results) -> Self {
-        let (rows, tally) = (&results.cases, Tally::of(results));
+        let (plan, rows) = (&results.plan, &results.cases);
+        let tally = Tally::of(results);
         let pass_rate = tally.pass_rate().min(1.0);
-        let consistency = |rows: &[Row]| CaseConsistency {
-            id: rows[0].id.clone(),
-            passes: Passes {
-                samples: rows.len() as u32,
-                ..Passes::graded(rows)
-            },
+        let gated_cases = || by_case(rows).filter(|rows| plan.gate.known_failure(&rows[0].id).is_none());
+        let cases: Vec<CaseConsistency> = gated_cases().map(CaseConsistency::of).collect();
+        let flaky = gated_cases().filter(|rows| Passes::graded(rows).is_mixed());
+        let scores = if plan.is_uneven() {
+            Scores::mean(gated_cases().map(Scores::mean_of))
+        } else {
+            Scores::mean_of(gated_cases().flatten())
         };
-        let gate = &results.plan.gate;
-        let gated_cases = || by_case(rows).filter(|rows| gate.known_failure(&rows[0].id).is_none());
         let mut score_samples = Scores::default();
         for (name, _) in gated_cases().flatten().flat_map(|row| row.scores.iter()) {
             *score_samples.entry(name, 0) += 1;
         }
-        let cases: Vec<CaseConsistency> = gated_cases().map(consistency).collect();
-        let by_k = |estimate: fn(Passes, u32) -> f64| {
-            let mean = |k: u32| {
-                let (sum, count) = cases
-                    .iter()
-                    .filter(|case| case.passes.samples >= k)
-                    .fold((0.0, 0.0), |(sum, count), case| {
-                        (sum + estimate(case.passes, k), count + 1.0)
-                    });
-                (count > 0.0).then_some((k, sum / count))
-            };
-            (1..=results.repeat.min(10))
-                .chain([results.repeat.min(1000)])
-                .filter_map(mean)
-                .collect()
-        };
-        let total = |part: fn(&Usage) -> Option<u64>| {
-            let reported = rows
-                .iter()
-                .filter(|row| row.status != Status::Error || part(&row.usage).is_some());
-            reported
-                .map(|row| part(&row.spent()))
-                .reduce(|a, b| Some(a?.saturating_add(b?)))?
-        };
-        let usage = Usage {
-            input_tokens: total(|usage| usage.input_tokens),
-            output_tokens: total(|usage| usage.output_tokens),
-            total_tokens: total(|usage| usage.total_tokens),
-            model_calls: total(|usage| usage.model_calls),
-            cached_input_tokens: total(|usage| usage.cached_input_tokens),
-        };
-        let mut durations: Vec<u64> = rows
-            .iter()
-            .filter(|row| row.status != Status::Error)
-            .filter_map(Row::latency_ms)
-            .collect();
-        durations.sort_unstable();
+        let usage = total_usage(rows);
+        let durations = sorted_durations(rows);
 
         Self {
             passed: tally.passed,
@@ -145,28 +108,77 @@ impl Summary {
             retries: rows.iter().map(|row| u64::from(row.retries())).sum(),
             pass_rate,
             pass_rate_interval: wilson(pass_rate, cases.len()),
-            minimum_pass_rate: results.gate.min_pass_rate,
+            minimum_pass_rate: plan.gate.min_pass_rate,
             required_cases_passed: tally.required_passed(),
-            pass_at_k: by_k(Passes::any_of),
-            pass_hat_k: by_k(Passes::all_of),
-            scores: if results.plan.is_uneven() {
-                Scores::mean(gated_cases().map(Scores::mean_of))
-            } else {
-                Scores::mean_of(gated_cases().flatten())
-            },
+            pass_at_k: mean_by_k(&cases, plan.repeat, Passes::any_of),
+            pass_hat_k: mean_by_k(&cases, plan.repeat, Passes::all_of),
+            scores,
             score_samples,
             usage,
-            cost: results.prices.and_then(|prices| prices.of(usage)),
-            replay: ReplaySummary::of(rows, results.plan.prices),
+            cost: plan.prices.and_then(|prices| prices.of(usage)),
+            replay: ReplaySummary::of(rows, plan.prices),
             duration_p50_ms: percentile(&durations, 0.5),
             duration_p95_ms: percentile(&durations, 0.95),
-            flaky: gated_cases()
-                .filter(|rows| Passes::graded(rows).is_mixed())
-                .map(|rows| rows[0].id.clone())
-                .collect(),
+            flaky: flaky.map(|rows| rows[0].id.clone()).collect(),
             case_consistency: cases,
             tags: tally.tag_summaries(),
-            known_failures: KnownFailureSummary::all(&gate.known_failures, rows, results.plan.repeat),
+            known_failures: KnownFailureSummary::all(&plan.gate.known_failures, rows, plan.repeat),
         }
     }
+}
+
+impl CaseConsistency {
+    fn of(rows: &[Row]) -> Self {
+        Self {
+            id: rows[0].id.clone(),
+            passes: Passes {
+                samples: rows.len() as u32,
+                ..Passes::graded(rows)
+            },
+        }
+    }
+}
+
+/// For k from 1 to 10, and for `repeat`: the mean estimate over the cases that have k samples.
+fn mean_by_k(cases: &[CaseConsistency], repeat: u32, estimate: fn(Passes, u32) -> f64) -> BTreeMap<u32, f64> {
+    let mut means = BTreeMap::new();
+    for k in (1..=repeat.min(10)).chain([repeat.min(1000)]) {
+        let enough = || cases.iter().filter(|case| case.passes.samples >= k);
+        let count = enough().count();
+        if count > 0 {
+            means.insert(
+                k,
+                enough().map(|case| estimate(case.passes, k)).sum::<f64>() / count as f64,
+            );
+        }
+    }
+    means
+}
+
+fn total_usage(rows: &[Row]) -> Usage {
+    Usage {
+        input_tokens: total(rows, |usage| usage.input_tokens),
+        output_tokens: total(rows, |usage| usage.output_tokens),
+        total_tokens: total(rows, |usage| usage.total_tokens),
+        model_calls: total(rows, |usage| usage.model_calls),
+        cached_input_tokens: total(rows, |usage| usage.cached_input_tokens),
+    }
+}
+
+/// `None` unless every graded sample reported the figure. An errored sample counts if it did.
+fn total(rows: &[Row], figure: fn(&Usage) -> Option<u64>) -> Option<u64> {
+    let mut sum: Option<u64> = None;
+    for row in rows {
+        if row.status != Status::Error || figure(&row.usage).is_some() {
+            sum = Some(sum.unwrap_or(0).saturating_add(figure(&row.spent())?));
+        }
+    }
+    sum
+}
+
+fn sorted_durations(rows: &[Row]) -> Vec<u64> {
+    let graded = rows.iter().filter(|row| row.status != Status::Error);
+    let mut durations: Vec<u64> = graded.filter_map(Row::latency_ms).collect();
+    durations.sort_unstable();
+    durations
 }

@@ -1,7 +1,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::ValueEnum;
 use serde_json::Value;
 
@@ -66,22 +66,7 @@ const DEMO: &[(&str, &str)] = shipped![
 ];
 
 pub fn run(args: Args) -> Result<Exit> {
-    let mut files: Vec<(&str, String)> = match args.agent {
-        Agent::Demo | Agent::Command if args.url.is_some() => {
-            bail!("--url needs --agent, with one of {}", SERVED.join(", "))
-        }
-        Agent::Demo => DEMO.iter().map(|(path, text)| (*path, (*text).to_owned())).collect(),
-        _ => vec![
-            (DEFAULT_SUITE, suite(&args)?),
-            ("scenarios/hello.yaml", include_str!("hello.yaml").into()),
-        ],
-    };
-    files.extend((args.agent == Agent::Command).then(|| ("evals/agent.py", include_str!("agent.py").into())));
-    files.extend([
-        ("evals/schemas/suite.json", format!("{:#}\n", schema::suite())),
-        ("evals/schemas/scenario.json", format!("{:#}\n", schema::scenario())),
-    ]);
-
+    let files = files(&args)?;
     let taken: Vec<&str> = files
         .iter()
         .map(|(path, _)| *path)
@@ -108,17 +93,40 @@ pub fn run(args: Args) -> Result<Exit> {
     print(out)
 }
 
+/// Each file's path and text.
+fn files(args: &Args) -> Result<Vec<(&'static str, String)>> {
+    let is_served = !matches!(args.agent, Agent::Demo | Agent::Command);
+    ensure!(
+        is_served || args.url.is_none(),
+        "--url needs --agent, with one of {}",
+        SERVED.join(", ")
+    );
+    let mut files = Vec::new();
+    if args.agent == Agent::Demo {
+        files.extend(DEMO.iter().map(|(path, text)| (*path, (*text).to_owned())));
+    } else {
+        files.push((DEFAULT_SUITE, suite(args)?));
+        files.push(("scenarios/hello.yaml", include_str!("hello.yaml").into()));
+    }
+    if args.agent == Agent::Command {
+        files.push(("evals/agent.py", include_str!("agent.py").into()));
+    }
+    files.push(("evals/schemas/suite.json", format!("{:#}\n", schema::suite())));
+    files.push(("evals/schemas/scenario.json", format!("{:#}\n", schema::scenario())));
+    Ok(files)
+}
+
 fn create(path: &Path, text: &str) -> std::io::Result<()> {
-    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    if let Some(folder) = path.parent() {
+        std::fs::create_dir_all(folder)?;
+    }
     std::fs::File::create_new(path)?.write_all(text.as_bytes())
 }
 
 fn suite(args: &Args) -> Result<String> {
-    args.url
-        .clone()
-        .map(Address::try_from)
-        .transpose()
-        .map_err(|problem| anyhow!("--url: {problem}"))?;
+    if let Some(url) = &args.url {
+        Address::try_from(url.clone()).map_err(|problem| anyhow!("--url: {problem}"))?;
+    }
     let own_settings = match args.agent {
         Agent::Adk => "type: adk\n  # app: my_agent   # needed when the server has more than one app",
         Agent::A2a => "type: a2a",
@@ -132,8 +140,11 @@ fn suite(args: &Args) -> Result<String> {
             "type: command\n  command: [python3, agent.py]\n  reuse: true # start it once for each worker, not for each sample"
         }
     };
-    let given = [("url", &args.url), ("model", &args.model)]
-        .into_iter()
-        .filter_map(|(key, value)| Some(format!("\n  {key}: {}", Value::from(value.as_deref()?))));
-    Ok(include_str!("suite.yaml").replace("type: demo", &(own_settings.to_owned() + &given.collect::<String>())))
+    let mut agent = own_settings.to_owned();
+    for (key, value) in [("url", &args.url), ("model", &args.model)] {
+        if let Some(value) = value {
+            agent += &format!("\n  {key}: {}", Value::from(value.as_str()));
+        }
+    }
+    Ok(include_str!("suite.yaml").replace("type: demo", &agent))
 }
