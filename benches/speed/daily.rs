@@ -4,10 +4,9 @@ use serde_json::{Value, json};
 
 use crate::measure::{Cost, Folder, SCENARIO, heading, median, ours};
 
-const COMMANDS: [(&str, &str); 5] = [
+const COMMANDS: [(&str, &str); 4] = [
     ("`runs`, with three such runs", "runs"),
     ("`show`, of the latest run", "show"),
-    ("`compare`, two candidates", "compare a b c"),
     (
         "`--only-failed`, a tenth of the cases",
         "--only-failed a --run-id again",

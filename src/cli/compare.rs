@@ -124,8 +124,11 @@ pub struct Advice {
 /// `baseline_name` is the baseline as a command takes it.
 pub fn advice(comparison: &Comparison, baseline: &Results, candidate: &Results, baseline_name: &str) -> Option<Advice> {
     let resume = |plan: &Plan| {
-        let mut arguments = plan.resume_arguments(&candidate.run_id);
-        arguments.extend(["--baseline".into(), baseline_name.into()]);
+        let plan = Plan {
+            baseline: Some(baseline_name.into()),
+            ..plan.clone()
+        };
+        let arguments = plan.resume_arguments(&candidate.run_id);
         command_line(arguments.iter().map(String::as_str))
     };
     let suite = candidate.evalset.file.as_str();

@@ -62,8 +62,6 @@ pub struct Reporters {
 pub struct Context<'a> {
     pub findings: &'a Findings,
     pub baseline: Option<&'a Results>,
-    /// As it was typed.
-    pub baseline_name: &'a str,
     /// The arguments that would continue the run, if any would.
     pub resume: Option<Vec<String>>,
 }
@@ -171,7 +169,8 @@ fn next_steps(out: &mut String, run: &Results, output: &Path, context: &Context)
     }
     if let (Some(comparison), Some(baseline)) = (&run.comparison, context.baseline)
         && run.verdict == Verdict::Incomplete
-        && let Some(advice) = compare::advice(comparison, baseline, run, context.baseline_name)
+        && let Some(name) = &run.plan.baseline
+        && let Some(advice) = compare::advice(comparison, baseline, run, name)
     {
         fact(out, "To settle", advice.what);
         fact(out, "", &advice.command);

@@ -40,7 +40,8 @@ pub fn run(args: Args) -> Result<Exit> {
     }
     args.outputs.withdraw()?;
 
-    let state = run::merge(shards?)?;
+    let mut state = run::merge(shards?)?;
+    state.plan.baseline = args.baseline.clone();
     let baseline = baseline?;
     match &baseline {
         Some(baseline) => ensure_can_compare(baseline, &state)?,
@@ -65,7 +66,6 @@ pub fn run(args: Args) -> Result<Exit> {
     let context = Context {
         findings: &progress.findings,
         baseline: baseline.as_ref(),
-        baseline_name: args.baseline.as_deref().unwrap_or_default(),
         resume: None,
     };
     Ok(reporters.conclude(destination, ended, &context))

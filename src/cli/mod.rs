@@ -66,7 +66,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Run(run::Args),
+    Run(Box<run::Args>),
     Validate(validate::Args),
     Compare(compare::Args),
     Runs(runs::Args),
@@ -115,13 +115,13 @@ pub fn main() -> ExitCode {
         None if cli.verbose => start_logging(LogFormat::Text),
         None => {}
     }
-    let command = cli.command.unwrap_or(Command::Run(cli.run));
+    let command = cli.command.unwrap_or(Command::Run(cli.run.into()));
     dispatch(command).unwrap_or_else(|error| fail(&error)).into()
 }
 
 fn dispatch(command: Command) -> Result<Exit> {
     match command {
-        Command::Run(args) => run::run(args),
+        Command::Run(args) => run::run(*args),
         Command::Validate(args) => validate::run(args),
         Command::Compare(args) => compare::run(args),
         Command::Runs(args) => runs::run(args),

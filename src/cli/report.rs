@@ -122,14 +122,14 @@ fn html(args: &Args, run: &Results, baseline: Option<&Results>) -> Result<Exit> 
 
 fn page<'a>(args: &Args, run: &'a Results, baseline: Option<&'a Results>) -> Result<Page<'a>> {
     let side = |run: &'a Results, name: &str| Side::new(run, command_line(["show", name]));
-    let mut resume = run.resume_arguments();
+    let mut plan = run.plan.clone();
     let mut baseline_side = None;
     if let Some(baseline) = baseline {
         let name = args.baseline.as_deref().unwrap_or(baseline.run_id.short());
         baseline_side = Some(side(baseline, name)?);
-        resume.extend(["--baseline".into(), name.into()]);
+        plan.baseline.get_or_insert(name.into());
     }
-    let resume = command_line(resume.iter().map(String::as_str));
+    let resume = command_line(plan.resume_arguments(&run.run_id).iter().map(String::as_str));
     let name = args.run.as_deref().unwrap_or(run.run_id.short());
     Ok(Page::new(side(run, name)?, baseline_side, resume))
 }

@@ -47,7 +47,6 @@ pub fn run(args: Args) -> Result<Exit> {
     let context = Context {
         findings: &progress.findings,
         baseline: None,
-        baseline_name: "",
         resume,
     };
     Ok(reporters.conclude(destination, ended, &context))

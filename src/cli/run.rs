@@ -119,7 +119,6 @@ pub fn run(args: Args) -> Result<Exit> {
     let context = Context {
         findings: &progress.findings,
         baseline: spec.baseline.as_ref(),
-        baseline_name: args.baseline.as_deref().unwrap_or_default(),
         resume: Some(args.as_resumed(&run_id)),
     };
     Ok(reporters.conclude(destination, ended, &context))
@@ -147,6 +146,7 @@ impl Args {
             min_pass_rate: self.min_pass_rate,
             labels: self.label.clone(),
             shard: self.shard,
+            baseline: self.baseline.clone(),
             resume: self.resume,
             fail_fast: self.fail_fast,
             offline: self.offline,

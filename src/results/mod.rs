@@ -121,11 +121,6 @@ impl Results {
         self.completed_at.is_some() && self.plan.selection.shard.is_none() && Tally::of(self).is_finished()
     }
 
-    /// The arguments of a `run` that continues this one.
-    pub fn resume_arguments(&self) -> Vec<String> {
-        self.plan.resume_arguments(&self.run_id)
-    }
-
     /// It ran to its end, though more of its samples may have errored than the gate allows.
     pub fn has_every_sample(&self) -> bool {
         self.completed_at.is_some() && self.plan.selection.shard.is_none() && self.summary.missing == 0

@@ -32,6 +32,9 @@ pub struct Plan {
     /// As the user gave it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_samples: Option<usize>,
+    /// The run id or path that `--baseline` was given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prices: Option<Prices>,
     /// The executions of the shards, whose journals hold a merged run's conversations.
@@ -73,6 +76,9 @@ impl Plan {
         }
         if let Some(shard) = &self.selection.shard {
             flag("--shard", shard);
+        }
+        if let Some(baseline) = &self.baseline {
+            flag("--baseline", baseline);
         }
         arguments.push("--resume".into());
         arguments

@@ -41,6 +41,7 @@ impl Rescore {
         let execution = recorded.execution();
         let plan = Plan {
             merged_from: Vec::new(),
+            baseline: None,
             ..recorded.plan
         };
         let mut plan = spec::graded_by(&suite, plan);

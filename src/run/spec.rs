@@ -29,6 +29,8 @@ pub struct Options {
     pub min_pass_rate: Option<Rate>,
     pub labels: Vec<(String, String)>,
     pub shard: Option<Shard>,
+    /// The baseline as the user named it.
+    pub baseline: Option<String>,
     pub resume: bool,
     pub fail_fast: bool,
     /// Make no request to a model.
@@ -75,6 +77,7 @@ impl Spec {
             transport: suite.agent.kind.protocol().name().into(),
             agent_digest: suite.agent_digest(),
             labels: labels.collect(),
+            baseline: options.baseline.clone(),
             selection: Selection {
                 scenarios,
                 tags: sorted(&options.tags),
