@@ -3,12 +3,17 @@
 use crate::measure::{Cost, Folder, SCENARIO, heading, median, ours};
 
 /// In an order in which each has what it needs.
-const COMMANDS: [(&str, &str); 11] = [
+const COMMANDS: [(&str, &str); 13] = [
     ("`run`", "--run-id a"),
     ("`run --baseline`", "--run-id b --baseline a"),
     ("`validate`", "validate"),
     ("`compare`", "compare a b"),
     ("`rescore`", "rescore a --run-id c"),
+    ("`compare`, two candidates", "compare a b c"),
+    (
+        "`run --baseline --repeat auto`",
+        "--run-id d --baseline a --repeat auto",
+    ),
     (
         "`merge`",
         "merge results/shards/m.1-of-2.json results/shards/m.2-of-2.json",
@@ -46,7 +51,7 @@ fn write_trace(folder: &Folder, spans: usize) {
     );
 }
 
-fn column(mock: &str, behaviour: &str, samples: usize, write_scenarios: impl Fn(&Folder)) -> [Cost; 11] {
+fn column(mock: &str, behaviour: &str, samples: usize, write_scenarios: impl Fn(&Folder)) -> [Cost; COMMANDS.len()] {
     let folder = Folder::new();
     folder.cases(samples);
     write_scenarios(&folder);

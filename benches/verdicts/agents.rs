@@ -71,6 +71,10 @@ impl Agent {
             .into()
     }
 
+    pub fn named<'a>(agents: &'a [Self], name: &str) -> &'a Self {
+        agents.iter().find(|agent| agent.name == name).expect(name)
+    }
+
     /// How many tasks a real agent was tried on.
     pub fn tasks(&self) -> Option<usize> {
         match &self.kind {

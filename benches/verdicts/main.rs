@@ -24,6 +24,7 @@ fn main() {
         ("models", power::changes_of_model),
         ("broken", power::broken_case),
         ("cost", power::scheduler_cost),
+        ("replay", false_alarms::with_replay),
         ("alarms", false_alarms::table),
     ];
     for (name, section) in sections {

@@ -8,10 +8,6 @@ use crate::agents::Agent;
 use crate::simulation::{run, scaled, with_a_broken_case};
 use crate::{SIZES, header, means, percent};
 
-fn named<'a>(agents: &'a [Agent], name: &str) -> &'a Agent {
-    agents.iter().find(|agent| agent.name == name).expect(name)
-}
-
 pub fn spread_harm(agents: &[Agent]) {
     header(&[
         "Agent",
@@ -50,9 +46,9 @@ pub fn changes_of_model(agents: &[Agent]) {
         ["orchestrator_claude-4-sonnet", "orchestrator_qwen-3-coder-480B"],
     ];
     for [before, after] in changes {
-        let cases = named(agents, before).tasks().unwrap();
+        let cases = Agent::named(agents, before).tasks().unwrap();
         let [caught, samples] = means(1000, 2, |random| {
-            let [old, new] = [before, after].map(|name| named(agents, name).chances_from(0, cases, random));
+            let [old, new] = [before, after].map(|name| Agent::named(agents, name).chances_from(0, cases, random));
             let baseline = run(&old, Auto, None, random).results;
             let candidate = run(&new, Auto, Some(&baseline), random);
             Some([candidate.regressed().into(), candidate.samples() as f64 / cases as f64])
@@ -80,7 +76,7 @@ pub fn broken_case(agents: &[Agent]) {
     }
     line(
         "deterministic, `repeat: 1`",
-        named(agents, "deterministic"),
+        Agent::named(agents, "deterministic"),
         Repeat::ONCE,
     );
 }
@@ -92,7 +88,7 @@ pub fn scheduler_cost(agents: &[Agent]) {
         "Workers busy, 80 cases",
         "Longest run of 10,000 cases, in seconds",
     ]);
-    for agent in ["gpt-4o", "droid_claude-4-1-opus", "all 0.5"].map(|name| named(agents, name)) {
+    for agent in ["gpt-4o", "droid_claude-4-1-opus", "all 0.5"].map(|name| Agent::named(agents, name)) {
         let [busy] = means(200, 4, |random| {
             let chances = agent.chances(80, random);
             let baseline = run(&chances, Auto, None, random).results;

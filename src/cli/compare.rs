@@ -57,13 +57,19 @@ pub fn run(args: Args) -> Result<Exit> {
     } = compared?;
 
     let mut out = String::new();
-    if let ([only], [candidate]) = (comparisons.as_slice(), candidates.as_slice()) {
-        comparison::render(&mut out, only);
-        if let Some(advice) = advice(only, &baseline, candidate, &args.baseline) {
-            line!(out, "\nTo settle it, {}\n  {}", advice.what, advice.command);
+    match comparisons.as_slice() {
+        [only] => comparison::render(&mut out, only),
+        _ => candidates::render(&mut out, &baseline, &candidates, &comparisons),
+    }
+    for (comparison, candidate) in comparisons.iter().zip(&candidates) {
+        if let Some(advice) = advice(comparison, &baseline, candidate, &args.baseline) {
+            let which = if candidates.len() == 1 {
+                "it"
+            } else {
+                candidate.run_id.short()
+            };
+            line!(out, "\nTo settle {which}, {}\n  {}", advice.what, advice.command);
         }
-    } else {
-        candidates::render(&mut out, &baseline, &candidates, &comparisons);
     }
     print(out)?;
 
@@ -131,12 +137,12 @@ pub fn advice(comparison: &Comparison, baseline: &Results, candidate: &Results, 
         let arguments = plan.resume_arguments(&candidate.run_id);
         command_line(arguments.iter().map(String::as_str))
     };
-    let suite = candidate.evalset.file.as_str();
+    let suite = candidate.plan.evalset.file.as_str();
     let (what, command) = match comparison.remedy? {
-        Remedy::MoreSamples => ("sample those cases again:", resume(candidate)),
+        Remedy::MoreSamples => ("sample those cases again:", resume(&candidate.plan)),
         Remedy::HigherCap => {
             let plan = Plan {
-                max_samples: Some(candidate.sample_cap()?.saturating_mul(2).max(100)),
+                max_samples: Some(candidate.plan.sample_cap()?.saturating_mul(2).max(100)),
                 ..candidate.plan.clone()
             };
             ("allow more samples:", resume(&plan))

@@ -68,7 +68,7 @@ fn change(comparison: &Comparison) -> String {
 fn cells(run: &Results, change: String, verdict: String) -> [String; 8] {
     let [low, high] = run.summary.pass_rate_interval.map(percent);
     let tokens = mean(run, |row| Some(row.usage.total_tokens? as f64));
-    let cost = mean(run, |row| run.prices?.of(row.usage));
+    let cost = mean(run, |row| run.plan.prices?.of(row.usage));
     let time = mean(run, |row| Some(row.latency_ms()? as f64));
     [
         run.run_id.short().to_string(),

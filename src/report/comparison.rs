@@ -91,6 +91,12 @@ pub fn reasons(comparison: &Comparison) -> impl Iterator<Item = String> {
         ));
     }
     lines.extend(blind_spot(comparison));
+    if !comparison.identical.is_empty() {
+        let cases = counted(comparison.identical.len(), "case");
+        lines.push(format!(
+            "Identical in replay: {cases}. Replay cannot see a provider change its model."
+        ));
+    }
     if !comparison.partly_compared.is_empty() {
         let cases = some_of(&comparison.partly_compared);
         lines.push(format!("Compared only on the checks that both runs have: {cases}."));
@@ -133,6 +139,9 @@ fn blind_spot(comparison: &Comparison) -> Option<String> {
 /// What must stand on the same line as a verdict, since it limits what the verdict means.
 pub fn caveats(comparison: &Comparison) -> Vec<String> {
     let mut caveats = Vec::new();
+    if comparison.replayed_cases > 0 {
+        caveats.push(replayed(comparison.replayed_cases));
+    }
     if comparison.not_compared() > 0 {
         let mut kinds = Vec::new();
         for (why, ids) in comparison.unpaired() {
@@ -156,6 +165,10 @@ pub fn caveats(comparison: &Comparison) -> Vec<String> {
         caveats.push("more samples needed retries".into());
     }
     caveats
+}
+
+pub fn replayed(cases: usize) -> String {
+    format!("{} replayed", counted(cases, "case"))
 }
 
 /// What happened to a case that moved, if there is a word for it.

@@ -44,6 +44,10 @@ pub fn why(run: &Results) -> String {
     };
     if let Some(compared) = &run.comparison {
         parts.extend(comparison::caveats(compared));
+    } else if let Some(replay) = &run.summary.replay
+        && replay.cases > 0
+    {
+        parts.push(comparison::replayed(replay.cases));
     }
     let mended = run.summary.known_failures.iter().filter(|known| known.now_passes);
     let mended: Vec<&String> = mended.map(|known| &known.scenario).collect();

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Row;
+use super::{Row, by_case};
 use crate::conversation::{Fault, FaultKind, Usage};
+use crate::digest::Digest;
 use crate::suite::Prices;
 use crate::tape::Tape;
 
@@ -20,6 +21,10 @@ impl Row {
     /// `fault` is the one that ended the conversation.
     pub fn mark_replay(&mut self, tape: &Tape, fault: Option<&Fault>) {
         self.replay_miss = tape.miss.as_ref().map(|miss| miss.message.as_str().into());
+        let answered = tape.agent.iter().filter(|it| it.has_succeeded());
+        for reply in answered.map(|it| Digest::of_bytes(&it.reply.body)) {
+            self.tape = Some(Digest::unordered(self.tape.into_iter().chain([reply])));
+        }
         let replayed: Vec<Usage> = tape.agent.iter().filter(|it| it.replayed).map(|it| it.usage).collect();
         if replayed.is_empty() {
             return;
@@ -53,6 +58,8 @@ pub struct ReplaySummary {
     /// How many samples have each mark.
     pub whole: usize,
     pub partly: usize,
+    /// The cases of which every sample is `whole`.
+    pub cases: usize,
     /// Totals of what was reported.
     pub saved: Usage,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -70,6 +77,9 @@ impl ReplaySummary {
         Some(Self {
             whole: marked(Replay::Whole),
             partly: marked(Replay::Partly),
+            cases: by_case(rows)
+                .filter(|rows| rows.iter().all(|row| row.replay == Some(Replay::Whole)))
+                .count(),
             saved,
             saved_cost: prices.and_then(|prices| prices.of(saved)),
         })

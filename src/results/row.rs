@@ -35,6 +35,9 @@ pub struct Row {
     pub usage: Usage,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replay: Option<Replay>,
+    /// Covers the replies of the agent's model, and so tells which sample a replay is of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tape: Option<Digest>,
     /// The part of `usage` that came from a tape.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub saved: Option<Box<Usage>>,

@@ -41,7 +41,7 @@ impl Plan {
                 self.repeat = 1;
                 self.auto = Some(Auto::Comparison {
                     cases: cases.len(),
-                    guarded_repeat: baseline.repeat,
+                    guarded_repeat: baseline.plan.repeat,
                 });
             }
             (Repeat::Auto, None) => {

@@ -256,6 +256,7 @@ impl<'a> Sheet<'a> {
                 .reduce(|a, b| a + b)
                 .unwrap_or_default(),
             replay: None,
+            tape: None,
             saved: None,
             replay_miss: None,
             started_at: observed.started_at,

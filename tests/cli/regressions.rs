@@ -118,6 +118,14 @@ fn the_verdicts_line_says_what_was_left_out_and_that_the_gate_was_loosened() {
 
     let outcome = change.run("", &cases(2)).exits(3).says("--run-id base --repeat auto");
     assert!(last_line(outcome).contains("most cases could not be compared, which leaves 2 cases"));
+    let mut excused = cases(10);
+    for case in &mut excused[..6] {
+        case["known_failure"] = json!("later");
+    }
+    change
+        .run("", &excused)
+        .exits(3)
+        .says("6 cases not compared (6 excused)");
     Change::new(HEALTHY, HEALTHY, "", &cases(1))
         .run("", &cases(10))
         .exits(3)

@@ -1,8 +1,9 @@
 //! Simulated agents, sampled by the product's own scheduler and judged by its own verdict.
 
+use agentops_eval::digest::Digest;
 use agentops_eval::results::compare::Outcome;
-use agentops_eval::results::{Execution, Plan, Results, Row, Status};
-use agentops_eval::run::{Job, Next, Policy, Schedule, State};
+use agentops_eval::results::{Execution, Plan, Replay, Results, Row, Status};
+use agentops_eval::run::{Job, Next, Policy, Purpose, Schedule, State};
 use agentops_eval::suite::Repeat;
 use fastrand::Rng;
 
@@ -62,6 +63,56 @@ pub fn run(chances: &[f64], repeat: Repeat, baseline: Option<&Results>, random: 
     run_with(chances.len(), agent, repeat, baseline, random)
 }
 
+/// Which of a baseline's samples call a tool whose output has changed, and so miss their tape.
+#[derive(Clone, Copy, Debug)]
+pub enum Misses {
+    Passing,
+    Failing,
+    /// Four in five of those that pass, and one in five of the others.
+    MostlyPassing,
+}
+
+/// Runs a baseline, and replays it on an agent whose chances are the same. A sample that misses goes on live, from the
+/// path that it has taken, and so passes as often as the samples on that path do.
+pub fn replay(chances: &[f64], repeat: Repeat, misses: Misses, random: &mut Rng) -> Run {
+    let (if_passing, if_failing) = match misses {
+        Misses::Passing => (1.0, 0.0),
+        Misses::Failing => (0.0, 1.0),
+        Misses::MostlyPassing => (0.8, 0.2),
+    };
+    let mut luck = random.fork();
+    let record = |job: Job| Row {
+        tape: Some(Digest::default()),
+        ..row(job, luck.f64() < chances[job.case])
+    };
+    let baseline = run_with(chances.len(), record, repeat, None, random).results;
+
+    let agent = |job: Job| {
+        let chance = chances[job.case];
+        if job.purpose == Purpose::Settling {
+            return row(job, luck.f64() < chance);
+        }
+        let twin = &baseline.cases[job.case * baseline.plan.repeat as usize + job.sample as usize - 1];
+        let chance_to_miss = if twin.status == Status::Passed {
+            if_passing
+        } else {
+            if_failing
+        };
+        if luck.f64() >= chance_to_miss {
+            return Row {
+                replay: Some(Replay::Whole),
+                ..twin.clone()
+            };
+        }
+        let chance_on_this_path = chance * if_passing / (chance * if_passing + (1.0 - chance) * if_failing);
+        Row {
+            replay: Some(Replay::Partly),
+            ..row(job, luck.f64() < chance_on_this_path)
+        }
+    };
+    run_with(chances.len(), agent, repeat, Some(&baseline), random)
+}
+
 /// Each sample takes between a half and one and a half units of time, so they end out of order.
 pub fn run_with(
     cases: usize,
@@ -118,6 +169,7 @@ fn id(case: usize) -> String {
 pub fn row(job: Job, passed: bool) -> Row {
     Row {
         replay: None,
+        tape: None,
         saved: None,
         replay_miss: None,
         id: id(job.case),

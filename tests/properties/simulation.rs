@@ -5,7 +5,7 @@ use agentops_eval::results::compare::{Comparison, Outcome};
 use agentops_eval::suite::Repeat::{self, Auto, Times};
 use fastrand::Rng;
 
-use crate::simulated::{Run, deterministic, mostly_steady, run, scaled, with_a_broken_case};
+use crate::simulated::{Misses, Run, deterministic, mostly_steady, replay, run, scaled, with_a_broken_case};
 
 /// Chances of every size, and many near 0 and 1, as real agents have.
 fn flaky(cases: usize, random: &mut Rng) -> Vec<f64> {
@@ -81,6 +81,14 @@ fn a_deterministic_agent_costs_one_sample_a_case_and_any_break_is_caught() {
                 "{cases} cases, {repeats:?}"
             );
         }
+    }
+}
+
+#[test]
+fn a_replay_raises_no_more_alarms_when_the_baselines_luck_decides_what_misses() {
+    for misses in [Misses::Passing, Misses::Failing, Misses::MostlyPassing] {
+        let alarms = share(100, |random| replay(&[0.5; 60], Auto, misses, random).regressed());
+        assert!(alarms <= 0.05, "{alarms} with {misses:?}");
     }
 }
 

@@ -46,7 +46,7 @@ impl<'a> Analysis<'a> {
         let suspects = Inquiry::new(&pairing.pairs, share, room).suspects();
 
         if candidate.plan.takes_rounds() {
-            let rounds = Rounds::of(pairing.compared());
+            let rounds = Rounds::of(&pairing);
             return Self {
                 standing: Standing::after(&rounds, &pairing, &suspects, room, share).unless_spoilt(candidate),
                 spread: rounds.spread,
@@ -57,7 +57,15 @@ impl<'a> Analysis<'a> {
                 share,
             };
         }
-        let spread = Spread::even(pairing.compared().map(|pair| pair.regular_counts()).collect());
+        let mut counts = Vec::new();
+        for pair in pairing.compared() {
+            if pair.used_tapes() {
+                counts.extend(pair.twin_counts());
+            } else {
+                counts.push(pair.regular_counts());
+            }
+        }
+        let spread = Spread::even(counts, pairing.passes_at_stake());
         Self {
             standing: if spread.is_worse(share * level::SPREAD) {
                 Standing::Worse
@@ -75,7 +83,7 @@ impl<'a> Analysis<'a> {
 
     /// The samples to take next. There are none once the comparison is settled, or while it waits for some under way.
     pub fn requests(&self) -> Vec<Request<'a>> {
-        let is_proven = |suspect: &Suspect| suspect.finding == Finding::Broken;
+        let is_proven = |suspect: &Suspect| matches!(suspect.finding, Finding::Broken | Finding::BrokenInReplay);
         if self.standing == Standing::Worse || self.suspects.iter().any(is_proven) {
             return Vec::new();
         }

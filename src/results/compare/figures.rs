@@ -46,7 +46,9 @@ fn mean(values: impl Iterator<Item = Option<f64>>) -> Option<f64> {
 
 impl Pair<'_> {
     fn graded_before(&self) -> impl Iterator<Item = &Row> {
-        self.baseline.iter().filter(|row| self.basis.passed(row).is_some())
+        self.like_for_like()
+            .iter()
+            .filter(|row| self.basis.passed(row).is_some())
     }
 
     fn graded_after(&self) -> impl Iterator<Item = &Row> {

@@ -7,6 +7,7 @@ mod figures;
 mod level;
 mod loosened;
 mod pair;
+mod replay;
 mod rounds;
 mod spread;
 mod steady;
@@ -30,7 +31,7 @@ use suspect::Suspect;
 use verdict::Grounds;
 
 use super::stats::{ExactTest, Passes, paired_interval};
-use super::{Results, Row, RunId, Scores};
+use super::{Plan, Results, Row, RunId, Scores};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -104,11 +105,20 @@ pub struct Comparison {
     pub unsettled: Vec<String>,
     pub fixed: Vec<String>,
     pub newly_flaky: Vec<String>,
+    /// Replayed from the baseline's tapes, to the same grades.
+    #[serde(default)]
+    pub identical: Vec<String>,
+    /// How many cases came wholly from tapes, whichever run recorded those.
+    #[serde(default)]
+    pub replayed_cases: usize,
     /// Compared on the checks that both runs have, which are not all.
     #[serde(default)]
     pub partly_compared: Vec<String>,
     pub added: Vec<String>,
     pub removed: Vec<String>,
+    /// Marked as known failures since the baseline.
+    #[serde(default)]
+    pub excused: Vec<String>,
     /// The conversation differs, or every check does.
     pub changed: Vec<String>,
     /// Every check that both runs have is graded by another judge or script.
@@ -144,7 +154,7 @@ pub struct Moved {
 pub fn ensure_comparable(run: &Results) -> Result<()> {
     let name = &run.run_id;
     ensure!(
-        run.selection.shard.is_none(),
+        run.plan.selection.shard.is_none(),
         "`{name}` is one shard of a run; merge the shards first"
     );
     ensure!(
@@ -184,7 +194,7 @@ impl Comparison {
         let grounds = Grounds {
             analysis: &analysis,
             comparison: &comparison,
-            candidate,
+            candidate: &candidate.plan,
             p_better: test.p_better,
         };
         let ruling = grounds.ruling();
@@ -192,7 +202,7 @@ impl Comparison {
         if ruling.verdict != Outcome::Regressed {
             ensure_comparable(candidate)?;
         }
-        if candidate.takes_rounds() {
+        if candidate.plan.takes_rounds() {
             comparison.sampling = Some(Sampling {
                 samples: candidate.cases.len() + candidate.extra_samples.len(),
                 stopped_because: verdict::why_sampling_stopped(&analysis, ruling.verdict).into(),
@@ -234,8 +244,8 @@ impl Comparison {
         let retries = change(&compared, |row| Some(row.retries().into()));
         let cost = change_between(
             &compared,
-            |row| baseline.prices.or(candidate.prices)?.of(row.usage),
-            |row| candidate.prices?.of(row.usage),
+            |row| baseline.plan.prices.or(candidate.plan.prices)?.of(row.usage),
+            |row| candidate.plan.prices?.of(row.usage),
         );
         Self {
             verdict: Outcome::default(),
@@ -274,21 +284,25 @@ impl Comparison {
             unsettled,
             fixed: cases(|pair| pair.is_fixed()),
             newly_flaky: cases(|pair| !pair.counts.baseline.is_mixed() && pair.counts.candidate.is_mixed()),
+            identical: cases(|pair| pair.is_identical()),
+            replayed_cases: candidate.summary.replay.as_ref().map_or(0, |replay| replay.cases),
             partly_compared: cases(|pair| pair.basis.is_partial()),
             added: owned(pairing.added.iter().copied()),
             removed: owned(pairing.removed.iter().copied()),
+            excused: owned(pairing.excused.iter().copied()),
             changed: cases(|pair| pair.basis.is_empty() && !pair.basis.is_only_regraded()),
             regraded: cases(|pair| pair.basis.is_only_regraded()),
             ungraded: cases(|pair| !pair.basis.is_empty() && !pair.is_compared()),
-            moved: moved(&compared),
+            moved: moved(&compared, &candidate.plan),
         }
     }
 
     /// The cases that were not compared, by the word for why.
-    pub fn unpaired(&self) -> [(&'static str, &[String]); 5] {
+    pub fn unpaired(&self) -> [(&'static str, &[String]); 6] {
         [
             ("added", &self.added),
             ("removed", &self.removed),
+            ("excused", &self.excused),
             ("changed", &self.changed),
             ("regraded", &self.regraded),
             ("ungraded", &self.ungraded),
@@ -308,7 +322,7 @@ impl Comparison {
 
     /// Whether most cases of either run were not compared.
     fn leaves_out_most(&self) -> bool {
-        let in_both = self.changed.len() + self.regraded.len() + self.ungraded.len();
+        let in_both = self.changed.len() + self.regraded.len() + self.ungraded.len() + self.excused.len();
         in_both + self.added.len().max(self.removed.len()) > self.paired_cases
     }
 }
@@ -327,9 +341,13 @@ fn owned<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
     names.collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect()
 }
 
-fn moved(compared: &[&Pair]) -> Vec<Moved> {
+fn moved(compared: &[&Pair], plan: &Plan) -> Vec<Moved> {
     let mut pairs = compared.to_vec();
     pairs.retain(|pair| pair.counts.difference() != 0.0);
+    if plan.takes_rounds() {
+        // One or two samples can seldom equal a rate out of ten, so a gap of less than a sample is no move.
+        pairs.retain(|pair| (pair.counts.difference() * f64::from(pair.counts.candidate.samples)).abs() > 0.999);
+    }
     pairs.sort_by(|a, b| a.counts.difference().total_cmp(&b.counts.difference()));
     let moved = |pair: &Pair| Moved {
         id: pair.id.into(),

@@ -62,7 +62,10 @@ impl<'a> Pair<'a> {
             candidate: rows,
             counts: Counts::default(),
         };
-        pair.counts = pair.count(|row| pair.basis.passed(row));
+        pair.counts = Counts {
+            baseline: pair.passes_of(pair.like_for_like()),
+            candidate: pair.passes_of(pair.candidate.iter().copied()),
+        };
         Some(pair)
     }
 
@@ -71,6 +74,15 @@ impl<'a> Pair<'a> {
         Counts {
             baseline: self.baseline.iter().filter_map(&passed).collect(),
             candidate: self.candidate.iter().filter_map(|row| passed(row)).collect(),
+        }
+    }
+
+    /// The baseline's samples that figures are taken over. A replay stands beside the samples that it replays.
+    pub fn like_for_like(&self) -> &'a [Row] {
+        if self.is_replayed() {
+            self.split_baseline().0
+        } else {
+            self.baseline
         }
     }
 
@@ -105,11 +117,13 @@ impl<'a> Pair<'a> {
     }
 }
 
-/// Every case of either run, except the candidate's known failures. Each list is sorted.
+/// Every case of either run, except those that are known failures in both. Each list is sorted.
 pub struct Pairing<'a> {
     pub pairs: Vec<Pair<'a>>,
     pub added: BTreeSet<&'a str>,
     pub removed: Vec<&'a str>,
+    /// Known failures that the baseline's gate still counted.
+    pub excused: Vec<&'a str>,
 }
 
 impl<'a> Pairing<'a> {
@@ -123,11 +137,13 @@ impl<'a> Pairing<'a> {
         }
         let mut pairs = Vec::with_capacity(later.len());
         let mut removed = Vec::new();
+        let mut excused = Vec::new();
         for earlier in by_case(&baseline.cases) {
             let id = earlier[0].id.as_str();
             match Pair::new(earlier, later.remove(id).unwrap_or_default(), candidate) {
                 Some(pair) => pairs.push(pair),
-                None if is_known_failure(id) => {}
+                None if is_known_failure(id) && baseline.plan.gate.known_failure(id).is_some() => {}
+                None if is_known_failure(id) => excused.push(id),
                 None => removed.push(id),
             }
         }
@@ -135,11 +151,18 @@ impl<'a> Pairing<'a> {
             pairs,
             added: later.into_keys().collect(),
             removed,
+            excused,
         }
     }
 
     pub fn compared(&self) -> impl Iterator<Item = &Pair<'a>> {
         self.pairs.iter().filter(|pair| pair.is_compared())
+    }
+
+    /// The part of the baseline's pass rate that harm could take away unseen. A replayed case has none to lose.
+    pub fn passes_at_stake(&self) -> f64 {
+        let live = self.compared().filter(|pair| !pair.is_replayed());
+        live.map(|pair| pair.counts.baseline.rate()).sum::<f64>() / self.compared().count().max(1) as f64
     }
 
     /// Whether some case both passed and failed within a run.

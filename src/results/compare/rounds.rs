@@ -4,7 +4,7 @@
 //! That holds here although samples are chosen by their outcomes. A case drops out on its failures in both runs
 //! *together*, and the sample that it drops out on, whose place in the order is no longer free, is not counted.
 
-use super::pair::Pair;
+use super::pair::{Pair, Pairing};
 use super::spread::Spread;
 use crate::results::stats::{Counts, Passes};
 
@@ -21,11 +21,8 @@ pub struct Rounds<'a> {
 }
 
 impl<'a> Rounds<'a> {
-    pub fn of<'p>(pairs: impl Iterator<Item = &'p Pair<'a>>) -> Self
-    where
-        'a: 'p,
-    {
-        let histories: Vec<History> = pairs.map(History::of).collect();
+    pub fn of(pairing: &Pairing<'a>) -> Self {
+        let histories: Vec<History> = pairing.compared().filter_map(History::of).collect();
         let baseline_samples = histories.iter().map(|history| history.baseline.samples).max();
         let last_round = LAST_ROUND_PER_BASELINE_SAMPLE * baseline_samples.unwrap_or(1) as usize;
 
@@ -43,10 +40,17 @@ impl<'a> Rounds<'a> {
                 next.push(history.id);
             }
         }
-        let counts = histories.iter().map(|history| history.after(complete).counts);
+        let mut counts: Vec<Counts> = histories.iter().map(|history| history.after(complete).counts).collect();
+        counts.retain(|counts| counts.candidate.samples > 0);
+        counts.extend(
+            pairing
+                .compared()
+                .filter(|pair| pair.used_tapes())
+                .flat_map(Pair::twin_counts),
+        );
         Self {
             complete,
-            spread: Spread::favouring_steady_cases(counts.filter(|counts| counts.candidate.samples > 0).collect()),
+            spread: Spread::favouring_steady_cases(counts, pairing.passes_at_stake()),
             next,
         }
     }
@@ -56,6 +60,8 @@ impl<'a> Rounds<'a> {
 struct History<'a> {
     id: &'a str,
     baseline: Passes,
+    /// The first round of a case that used tapes is tested apart.
+    rounds_skipped: usize,
     /// Whether each passed, or `None` for an error.
     candidate: Vec<Option<bool>>,
     under_way: usize,
@@ -68,17 +74,30 @@ struct Standing {
 }
 
 impl<'a> History<'a> {
-    fn of(pair: &Pair<'a>) -> Self {
-        Self {
+    /// `None` for a case that fresh samples would tell nothing about.
+    fn of(pair: &Pair<'a>) -> Option<Self> {
+        let mut history = Self {
             id: pair.id,
             baseline: pair.counts.baseline,
-            candidate: pair.candidate.iter().map(|row| pair.basis.passed(row)).collect(),
+            rounds_skipped: 0,
+            candidate: Vec::new(),
             under_way: pair.under_way,
+        };
+        let mut rows = pair.candidate.as_slice();
+        if pair.used_tapes() {
+            history.baseline = pair.passes_of(pair.split_baseline().1);
+            history.rounds_skipped = 1;
+            rows = pair.extra_rows();
         }
+        if pair.is_replayed() || history.baseline.samples == 0 {
+            return None;
+        }
+        history.candidate = rows.iter().map(|row| pair.basis.passed(row)).collect();
+        Some(history)
     }
 
     fn rounds(&self) -> usize {
-        self.candidate.len() + self.under_way
+        self.rounds_skipped + self.candidate.len() + self.under_way
     }
 
     fn after(&self, round: usize) -> Standing {
@@ -88,7 +107,7 @@ impl<'a> History<'a> {
             baseline: self.baseline,
             candidate: Passes::default(),
         };
-        for outcome in self.candidate.iter().take(round) {
+        for outcome in self.candidate.iter().take(round - self.rounds_skipped) {
             let Some(passed) = *outcome else {
                 return Standing { counts, is_in: false };
             };

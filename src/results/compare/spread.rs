@@ -9,6 +9,8 @@ const Z: f64 = 1.852;
 pub struct Spread {
     cases: Vec<Counts>,
     weight: fn(Passes) -> usize,
+    /// The pass rate that would be lost if all of them always failed.
+    at_stake: f64,
 }
 
 /// The weighted count of the passes that the candidate lacks, by the normal approximation.
@@ -21,17 +23,25 @@ struct Shortfall {
 
 impl Spread {
     /// Every case counts the same.
-    pub fn even(cases: Vec<Counts>) -> Self {
-        Self { cases, weight: |_| 1 }
+    pub fn even(cases: Vec<Counts>, at_stake: f64) -> Self {
+        Self {
+            cases,
+            weight: |_| 1,
+            at_stake,
+        }
     }
 
     /// A failure counts for more in a case that seldom fails, since that is where harm stands out from noise.
-    pub fn favouring_steady_cases(cases: Vec<Counts>) -> Self {
+    pub fn favouring_steady_cases(cases: Vec<Counts>, at_stake: f64) -> Self {
         let weight = |pooled: Passes| {
             let samples_per_failure = f64::from(pooled.samples) / f64::from(pooled.failed().max(1));
             (2.0 * samples_per_failure.sqrt()).round() as usize
         };
-        Self { cases, weight }
+        Self {
+            cases,
+            weight,
+            at_stake,
+        }
     }
 
     pub fn test(&self) -> ExactTest {
@@ -61,16 +71,12 @@ impl Spread {
                 possible = cut;
             }
         }
-        possible * self.baseline_rate()
+        possible * self.at_stake
     }
 
     /// 12% of the passes, or 4 points of pass rate if that is more.
     fn cut_that_matters(&self) -> f64 {
-        (0.04 / self.baseline_rate()).clamp(0.12, 1.0)
-    }
-
-    fn baseline_rate(&self) -> f64 {
-        self.cases.iter().map(|case| case.baseline.rate()).sum::<f64>() / self.cases.len().max(1) as f64
+        (0.04 / self.at_stake.max(f64::EPSILON)).clamp(0.12, 1.0)
     }
 
     fn deviations_worse(&self) -> f64 {

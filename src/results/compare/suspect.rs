@@ -36,6 +36,8 @@ pub struct Suspect<'a> {
 pub enum Finding {
     /// No more samples are needed to show it.
     Broken,
+    /// It got worse on the very replies that the baseline had from its model.
+    BrokenInReplay,
     /// Broken as far as these samples go, since the agent never varied. One pass would still clear it.
     BrokenIfSteady,
     /// It has not passed yet, and more samples could tell.
@@ -86,13 +88,21 @@ impl<'p, 'a> Inquiry<'p, 'a> {
             if pair.candidate.iter().all(|row| row.status == Status::Passed) {
                 continue;
             }
-            suspects.extend(self.examine(pair, Aspect::Passes, level));
+            if let Some(suspect) = Suspect::from_replay(pair) {
+                suspects.push(suspect);
+                continue;
+            }
+            // A replayed sample that fails has failed in the baseline too, and says nothing new.
+            let is_fresh = !pair.is_replayed();
+            if is_fresh {
+                suspects.extend(self.examine(pair, Aspect::Passes, level));
+            }
 
             let mut others = vec![Aspect::IsAnswered];
             if pair.basis.is_edited {
                 others.push(Aspect::PassesAsWritten);
             }
-            if pair.count(|row| Aspect::Passes.holds_in(row, pair)).baseline.rate() < GOOD_RATE {
+            if is_fresh && pair.count(|row| Aspect::Passes.holds_in(row, pair)).baseline.rate() < GOOD_RATE {
                 others.extend(Aspect::parts_missed_in(pair));
             }
             // They share one level, among all that could have been looked at.
@@ -185,6 +195,22 @@ impl<'p, 'a> Inquiry<'p, 'a> {
 }
 
 impl<'a> Suspect<'a> {
+    /// Luck has no part in a replay, so one worse sample is proof.
+    fn from_replay(pair: &Pair<'a>) -> Option<Self> {
+        if !pair.used_tapes() {
+            return None;
+        }
+        let mut aspects = [Aspect::Passes].into_iter().chain(Aspect::parts_missed_in(pair));
+        Some(Self {
+            id: pair.id,
+            aspect: aspects.find(|aspect| pair.replays_worse(*aspect))?,
+            counts: pair.counts,
+            finding: Finding::BrokenInReplay,
+            requests: Vec::new(),
+            reserve: 0,
+        })
+    }
+
     fn sample_up_to(&mut self, samples: u32, pair: &Pair<'a>) {
         self.reserve = samples.saturating_sub(self.counts.candidate.samples) as usize;
         let request = Request::toward(pair.candidate.len() + self.reserve, pair);
@@ -192,7 +218,10 @@ impl<'a> Suspect<'a> {
     }
 
     pub fn is_broken(&self) -> bool {
-        matches!(self.finding, Finding::Broken | Finding::BrokenIfSteady)
+        matches!(
+            self.finding,
+            Finding::Broken | Finding::BrokenInReplay | Finding::BrokenIfSteady
+        )
     }
 
     pub fn is_unsettled(&self) -> bool {

@@ -175,6 +175,7 @@ impl Grounds<'_> {
 fn harm(suspect: &Suspect) -> &'static str {
     let never = suspect.counts.candidate.passed == 0;
     match suspect.aspect {
+        _ if suspect.finding == Finding::BrokenInReplay => "cases broke on the same replies from the model",
         Aspect::Passes if never => "cases broke",
         Aspect::Passes => "cases pass far less often",
         Aspect::PassesAsWritten => "cases that used to pass were edited, and now fail",
@@ -197,7 +198,11 @@ pub fn why_sampling_stopped(analysis: &Analysis, verdict: Outcome) -> &'static s
         (Outcome::Regressed, _) => "the regression was clear",
         (Outcome::Inconclusive, _) if analysis.room == 0 => "`max_samples` allows no more",
         (_, Standing::OutOfSamples) => "`max_samples` allows no further round",
+        (Outcome::Inconclusive, _) if !analysis.requests().is_empty() => {
+            "the run ended, short of what this comparison needs"
+        }
         (Outcome::Inconclusive, _) => "no more could be taken that would help",
+        _ if analysis.pairing.compared().all(Pair::is_replayed) => "every case was replayed",
         (_, Standing::NothingVaried) => "no case varied",
         (_, Standing::RuledOut) => "a drop that matters would have shown by then",
         _ => "more would tell little against this baseline",

@@ -1,5 +1,6 @@
 //! The model proxy and replay. Every upstream here is a mock on loopback.
 
+mod comparing;
 mod forwarding;
 mod replay;
 mod seeing;
