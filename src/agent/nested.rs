@@ -20,7 +20,10 @@ impl AgentTools {
     pub fn known_of(&self, turn: &Turn) -> Known {
         let mut calls = turn.events.iter().filter_map(Event::call);
         let Some(nested) = calls.find(|call| call.status == CallStatus::Made && self.includes(call)) else {
-            return Known::ALL;
+            return Known {
+                own_calls: true,
+                ..Known::ALL
+            };
         };
         let tool = if is_name(&nested.name) { &nested.name } else { "a tool" };
         let advice = match self.0 {

@@ -17,6 +17,9 @@ pub struct ToolCall {
     /// Its place in the order of the turn's calls. Calls made in parallel share a batch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub batch: Option<u32>,
+    /// An agent that was called as a tool made it, where the protocol lets that be told.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub nested: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

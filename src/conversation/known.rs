@@ -15,7 +15,7 @@ pub struct Known {
     pub calls_run: Coverage,
     /// The calls that were asked for and did not run, such as those that wait for approval.
     pub calls_proposed: Coverage,
-    /// The agent's own calls were all seen, though `calls_run` lacks those of an agent that it called as a tool.
+    /// The protocol showed all the agent's own calls, and none of any agent that it called as a tool.
     #[serde(skip_serializing_if = "Not::not")]
     pub own_calls: bool,
     /// The usage covers every model call. Otherwise it is only a lower bound.

@@ -83,7 +83,10 @@ impl Turn {
             }
             match twin {
                 Some(at) => fill_in(ours[at], std::mem::take(call), origin),
-                None => added.push(event),
+                None => {
+                    call.nested = self.known.own_calls;
+                    added.push(event);
+                }
             }
         }
         self.insert_after_calls(added);

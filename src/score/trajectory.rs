@@ -59,7 +59,9 @@ impl Tools {
 
     fn read_calls<'a>(&self, seen: &mut Evidence<'a>) -> Vec<&'a ToolCall> {
         if self.as_adk {
-            return seen.new_calls(Scope::OwnCalls);
+            let mut calls = seen.new_calls(Scope::OwnCalls);
+            calls.retain(|call| !call.nested);
+            return calls;
         }
         if self.order == Order::Exact {
             seen.need_calls(Scope::AllTools);

@@ -8,6 +8,7 @@ mod matrix;
 use serde_json::{Value, json};
 
 use crate::setting;
+use crate::support::Project;
 use matrix::{Approval, Framework, Route};
 
 #[test]
@@ -110,6 +111,21 @@ fn adk() {
         server.spans(),
         spans_with_content,
     ]);
+}
+
+#[test]
+fn an_adk_eval_file_counts_no_call_of_a_nested_agent() {
+    let asks = json!({"name": "warehouse", "args": {"request": "Count the lamps."}});
+    let turn = json!({"user_content": {"parts": [{"text": "Is the lamp in stock?"}]}, "intermediate_data": {"tool_uses": [asks]}});
+    let evalset = json!({"eval_set_id": "shop", "eval_cases": [{"eval_id": "stock", "conversation": [turn]}]});
+    let agent = json!({"type": "adk", "start": Server("ADK_API").start("")});
+    let mut project = Project::with(&format!("agent: {agent}\ntraces: {}", traces()), &evalset.to_string());
+    for name in ["GOOGLE_GEMINI_BASE_URL", "GOOGLE_API_KEY", "PYTHONPATH"] {
+        project = project.env(name, &setting(name));
+    }
+    project.write("test_config.json", r#"{"criteria": {"tool_trajectory_avg_score": 1}}"#);
+    project.run("").exits(0);
+    assert!(project.text_under(".eval").contains(r#""nested":true"#));
 }
 
 /// A route that can carry an approval.

@@ -133,10 +133,10 @@ pub fn calls_of(message: &Value) -> &[Value] {
 }
 
 fn file_part(file: &Attachment) -> Value {
-    let kind = match file.media_type.split('/').next() {
-        Some(kind @ ("image" | "audio" | "video")) => kind,
-        _ => "document",
-    };
+    let mut kinds = ["image", "audio", "video"].into_iter();
+    let kind = kinds
+        .find(|kind| file.media_type.starts_with(kind))
+        .unwrap_or("document");
     let source = match &file.content {
         AttachmentContent::Bytes(bytes) => json!({"type": "data", "value": base64(bytes), "mimeType": file.media_type}),
         AttachmentContent::Link(url) => json!({"type": "url", "value": url, "mimeType": file.media_type}),

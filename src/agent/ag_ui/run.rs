@@ -1,9 +1,7 @@
 //! Folds the events of one AG-UI run into a turn, and into the thread that the next run is sent.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -14,6 +12,7 @@ use crate::agent::reply::{STREAM_STOPPED, parse};
 use crate::agent::scribe::Scribe;
 use crate::conversation::{CallStatus, Event, Fault, Input, Speech, ToolCall, Turn};
 use crate::matcher::as_text;
+use crate::trace::is_rejection;
 
 /// What the client keeps from one run to the next.
 pub struct Thread {
@@ -194,9 +193,10 @@ impl<'a> Run<'a> {
         self.end_call(id);
         self.scribe.end_batch();
         self.has_had_result = true;
+        // Servers answer a denied call too, and AG-UI has no mark that tells such an answer from the tool's own.
         if !self.denied.contains(id) {
             self.scribe.set_result(id, decoded(content));
-        } else if !reads_as_denial(&as_text(content)) {
+        } else if !is_rejection(&decoded(content)) {
             self.scribe.set_status(id, CallStatus::Proposed);
         }
     }
@@ -301,16 +301,4 @@ fn lacks_result(call: &mut ToolCall) -> bool {
 fn decoded(content: &Value) -> Value {
     let parsed = content.as_str().and_then(|text| serde_json::from_str(text).ok());
     parsed.unwrap_or_else(|| content.clone())
-}
-
-/// Servers answer a denied call too, and AG-UI has no mark that tells such an answer from the tool's own.
-fn reads_as_denial(result: &str) -> bool {
-    static DENIAL: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        let verb = "(denied|rejected|declined|cancell?ed|not approved)";
-        Regex::new(&format!(
-            r"(?i-u)\b(call|tool|execution|user) (\w+ ){{0,3}}{verb}|{verb} by (the )?user"
-        ))
-        .ok()
-    });
-    DENIAL.as_ref().is_some_and(|denial| denial.is_match(result))
 }

@@ -163,6 +163,7 @@ fn read_call(entry: &Value, batch: u32) -> Result<ToolCall, Fault> {
         result: reported.result,
         status: CallStatus::Made,
         batch: Some(batch),
+        nested: false,
     };
     if reported.awaiting_approval {
         call.status = CallStatus::AwaitingApproval;

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::path::Path;
 use crate::conversation::{CallStatus, ToolCall};
+use crate::trace::is_rejection;
 
 const NAME_KEYS: [&str; 4] = ["name", "tool", "tool_name", "toolName"];
 const ARGUMENT_KEYS: [&str; 4] = ["args", "arguments", "input", "tool_input"];
@@ -76,7 +77,7 @@ pub struct Answer<'a> {
 impl Answer<'_> {
     /// What became of a call that had waited. Frameworks answer a denied call too, and only some mark which it was.
     pub fn status(&self) -> Option<CallStatus> {
-        if self.holder["outcome"] == "denied" || self.result["type"] == "execution-denied" {
+        if self.holder["outcome"] == "denied" || is_rejection(self.result) {
             return Some(CallStatus::Rejected);
         }
         if self.holder["outcome"] == "success" || self.holder["status"] == "success" {

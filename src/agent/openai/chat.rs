@@ -132,6 +132,7 @@ impl Function {
             result: None,
             status: CallStatus::Proposed,
             batch: Some(0),
+            nested: false,
         }
     }
 }

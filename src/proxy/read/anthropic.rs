@@ -44,6 +44,7 @@ pub fn read(message: &Value) -> Result<Completion, Fault> {
             result: None,
             status,
             batch: Some(batch),
+            nested: false,
         };
         match text(&block["type"]) {
             "text" => completion.text += text(&block["text"]),

@@ -93,6 +93,7 @@ fn read_part(part: &Value, completion: &mut Completion) {
             result: None,
             status: CallStatus::Proposed,
             batch: Some(0),
+            nested: false,
         });
     }
     if let Some(code) = part.get("executableCode") {
@@ -123,6 +124,7 @@ fn hosted(id: &str, name: &str, args: Value) -> ToolCall {
         result: None,
         status: CallStatus::Made,
         batch: Some(0),
+        nested: false,
     }
 }
 
