@@ -58,6 +58,11 @@ impl Observer for Progress {
                 "These cases are new, or their messages or state changed, or a credential was removed from their record, so only a run can grade them: {}",
                 printable(&some_of(cases))
             )),
+            Event::NotTornDown { attempts, cause } => note(&format!(
+                "The teardown of {} did not succeed, so data may be left behind: {}",
+                counted(attempts, "attempt"),
+                printable(&cause.message)
+            )),
             Event::NothingToTake => note("The samples in the journal settle the run, so the agent is not called"),
             Event::Recorded(record, plan) if plan.gate.known_failure(&record.row.id).is_some() => {}
             Event::Recorded(record, _) => self.findings.add(record),

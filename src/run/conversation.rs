@@ -11,7 +11,7 @@ use super::sheet::Observed;
 use super::stop::Stopper;
 use super::tapes::{self, Tapes};
 use super::worker::Worker;
-use super::world::World;
+use super::world::{FailedTeardowns, World};
 use super::{scripts, simulate};
 use crate::agent::{Call, Model, Session};
 use crate::conversation::{Conversation, Event, Fault, FaultKind, Input, TraceParent, Turn};
@@ -32,6 +32,7 @@ pub struct Stage<'a> {
     pub tapes: &'a Tapes,
     pub receiver: Option<Receiver>,
     pub outage: RefCell<Outage>,
+    pub failed_teardowns: RefCell<FailedTeardowns>,
 }
 
 /// A conversation under way. It outlives a cancelled [`Talk::hold`], so that its session can still be closed.
@@ -104,8 +105,7 @@ impl<'a> Talk<'a> {
         if let Some(world) = self.world
             && let Err(fault) = Box::pin(world.tear_down(self.stage.stopper)).await
         {
-            // A sample that was cancelled, or has a fault already, could not tell of it.
-            tracing::warn!(cause = %fault, "the world may not have been torn down");
+            self.stage.failed_teardowns.borrow_mut().add(&fault);
             observed.add_fault(fault);
         }
         observed

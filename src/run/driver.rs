@@ -64,6 +64,13 @@ impl Driver<'_> {
             self.observer.notice(Event::SamplingBegan(self.state));
             self.work_through(&mut schedule, &sampler).await;
             self.observer.notice(Event::SamplingEnded);
+            let failed = sampler.failed_teardowns();
+            if let Some(cause) = &failed.first {
+                self.observer.notice(Event::NotTornDown {
+                    attempts: failed.count,
+                    cause,
+                });
+            }
             sampler.shut_down().await;
         }
         Ok(())
@@ -72,7 +79,7 @@ impl Driver<'_> {
     /// Once the run is stopping, it takes nothing new, and lets the samples under way clean up.
     async fn work_through(&mut self, schedule: &mut Schedule<'_>, sampler: &Sampler<'_>) {
         let mut under_way = FuturesUnordered::new();
-        let mut free_slot = pin!(sampler.free_slot());
+        let mut free_worker = pin!(sampler.free_worker());
         let mut looks_down = pin!(sampler.agent_looks_down());
         let mut is_waiting = false;
         let mut purpose = Purpose::Regular;
@@ -94,8 +101,8 @@ impl Driver<'_> {
                         self.stopper.stop(reason);
                     }
                 }
-                slot = &mut free_slot, if wants_more => {
-                    free_slot.set(sampler.free_slot());
+                lease = &mut free_worker, if wants_more => {
+                    free_worker.set(sampler.free_worker());
                     match schedule.next(self.state) {
                         Next::Take(job) => {
                             purpose = job.purpose;
@@ -103,7 +110,7 @@ impl Driver<'_> {
                                 self.observer.notice(Event::Settling(self.state, schedule.open_questions()));
                             }
                             self.state.under_way += 1;
-                            under_way.push(Box::pin(sampler.sample(job, slot)));
+                            under_way.push(Box::pin(sampler.sample(job, lease)));
                         }
                         Next::Wait => is_waiting = true,
                         Next::Stop(reason) => self.stopper.stop(reason),

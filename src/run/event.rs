@@ -1,6 +1,7 @@
 //! What a run tells its reporters as it goes.
 
 use super::state::State;
+use crate::conversation::Fault;
 use crate::results::compare::OpenQuestions;
 use crate::results::{Plan, RunId};
 use crate::store::Record;
@@ -28,6 +29,11 @@ pub enum Event<'a> {
     /// A sample was begun to settle these questions of the comparison.
     Settling(&'a State, OpenQuestions),
     SamplingEnded,
+    /// So many attempts may have left something of their world behind.
+    NotTornDown {
+        attempts: usize,
+        cause: &'a Fault,
+    },
 }
 
 pub enum Afresh {

@@ -83,7 +83,7 @@ pub fn converse(suite: Suite) -> Result<(Option<Arc<Conversation>>, Stop)> {
             sample: 1,
             purpose: Purpose::Regular,
         };
-        if let Ok(record) = sampler.sample(job, sampler.free_slot().await).await {
+        if let Ok(record) = sampler.sample(job, sampler.free_worker().await).await {
             conversation = Some(record.conversation);
         }
         sampler.shut_down().await;

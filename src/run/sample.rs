@@ -16,6 +16,7 @@ use super::schedule::{Job, Policy};
 use super::sheet::Observed;
 use super::stop::{Cancelled, Stop, Stopper};
 use super::worker::{Lease, Pool, Worker};
+use super::world::FailedTeardowns;
 use crate::agent::{Call, Model, ModelSettings, Pacer, Retries, Surroundings};
 use crate::conversation::{Fault, FaultKind};
 use crate::store::Record;
@@ -91,6 +92,7 @@ impl<'a> Sampler<'a> {
                 simulator,
                 tapes: &grader.tapes,
                 receiver,
+                failed_teardowns: RefCell::default(),
                 outage: RefCell::new(Outage::new(suite.cases.len())),
             },
             workers,
@@ -107,8 +109,12 @@ impl<'a> Sampler<'a> {
         self.workers.shut_down().await;
     }
 
-    pub async fn free_slot(&self) -> Lease<'_> {
+    pub async fn free_worker(&self) -> Lease<'_> {
         self.workers.lease().await
+    }
+
+    pub fn failed_teardowns(&self) -> FailedTeardowns {
+        self.stage.failed_teardowns.take()
     }
 
     /// How many samples may be under way. Those that back off, or wait for the judge or for spans, hold no worker.

@@ -37,6 +37,20 @@ pub struct World<'a> {
     start: Option<Snapshot>,
 }
 
+/// A sample that is cancelled, is tried again or has another fault cannot tell of its teardown, so the run does.
+#[derive(Default)]
+pub struct FailedTeardowns {
+    pub count: usize,
+    pub first: Option<Fault>,
+}
+
+impl FailedTeardowns {
+    pub fn add(&mut self, fault: &Fault) {
+        self.count += 1;
+        self.first.get_or_insert_with(|| privacy::mask_fault(fault.clone()));
+    }
+}
+
 impl<'a> World<'a> {
     pub fn new(suite: &'a Suite, worker: &'a Worker, background: &'a Background, case: &Case, call: &Call) -> Self {
         let mut input = String::new();

@@ -255,7 +255,10 @@ fn fail_fast_tears_down_and_kills_a_teardown_that_hangs() {
         "evals/teardown.sh",
         r#"echo $$ >> pids; tee -a teardowns | grep -q '"case":"a"' || sleep 600"#,
     );
-    project.run("--fail-fast").exits(1);
+    project
+        .run("--fail-fast")
+        .exits(1)
+        .says("The teardown of 1 attempt did not succeed");
     assert_eq!(sorted_lines(&project, "evals/teardowns").len(), 2);
     assert_all_ended(&project);
 }
