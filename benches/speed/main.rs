@@ -1,4 +1,4 @@
-//! The benchmark: `cargo bench [-- peers|commands|daily|agents|workers]`. It prints Markdown tables.
+//! The benchmark: `cargo bench [-- peers|commands|daily|agents|workers|proxy]`. It prints Markdown tables.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod agents;
@@ -7,6 +7,7 @@ mod daily;
 mod measure;
 mod mock;
 mod peers;
+mod proxy;
 mod workers;
 
 fn main() {
@@ -15,6 +16,7 @@ fn main() {
     match wanted.first().map(String::as_str) {
         Some("serve") => return mock::serve(),
         Some("converse") => return mock::converse(),
+        Some("load") => return proxy::load(&wanted[1]),
         _ => {}
     }
     let mock = mock::Mock::start();
@@ -24,6 +26,7 @@ fn main() {
         ("daily", daily::run),
         ("agents", agents::run),
         ("workers", workers::run),
+        ("proxy", proxy::run),
     ];
     for (_, section) in sections
         .into_iter()

@@ -4,17 +4,7 @@ use serde_json::Value;
 
 use super::read::Answer;
 use crate::conversation::{CallStatus, Event, Input, ToolCall};
-use crate::matcher::as_text;
-
-/// What frameworks tell a model by default about a call that the user denied.
-const DENIALS: [&str; 5] = [
-    // OpenAI Agents, Pydantic AI, LangChain, the AI SDK and ADK.
-    "Tool execution was not approved.",
-    "The tool call was denied.",
-    "User rejected the tool call for `",
-    "Tool call execution denied.",
-    r#"{"error":"This tool call is rejected."}"#,
-];
+use crate::trace::{is_answer_tool, is_rejection};
 
 /// The calls of one turn.
 pub struct Calls {
@@ -55,7 +45,7 @@ impl Calls {
 
     /// Takes the calls of one reply.
     pub fn propose(&mut self, mut calls: Vec<ToolCall>) {
-        calls.retain(|call| !is_the_answer(call));
+        calls.retain(|call| !is_answer_tool(&call.name));
         let Some(last) = calls.last() else { return };
         let batches = last.batch.unwrap_or(0) + 1;
         // These come from within one of several calls that are running at once.
@@ -102,7 +92,7 @@ impl Calls {
         for Answer { call, is_news } in answers {
             // The agent's own code made this one, and tells the model as if it had asked.
             let is_known = self.new.iter().chain(&self.resumed).any(|known| is_same(known, &call));
-            if is_news && !is_known && !call.name.is_empty() && !is_the_answer(&call) {
+            if is_news && !is_known && !call.name.is_empty() && !is_answer_tool(&call.name) {
                 self.propose(vec![call]);
             }
         }
@@ -167,14 +157,12 @@ pub fn is_same(call: &ToolCall, answered: &ToolCall) -> bool {
 
 fn settle(call: &mut ToolCall, answer: Answer, status: CallStatus) {
     let result = answer.call.result.unwrap_or_default();
-    let is_denied = DENIALS.iter().any(|denial| as_text(&result).starts_with(denial));
-    call.status = if is_denied { CallStatus::Rejected } else { status };
+    call.status = if is_rejection(&result) {
+        CallStatus::Rejected
+    } else {
+        status
+    };
     call.result = Some(result);
-}
-
-/// Pydantic AI and ADK have the model give a structured answer as a call, which never runs.
-fn is_the_answer(call: &ToolCall) -> bool {
-    call.name == "final_result" || call.name.starts_with("final_result_") || call.name == "set_model_response"
 }
 
 /// The OpenAI Agents SDK hands off through a tool, whose result names the next agent.

@@ -104,6 +104,10 @@ fn sample(run: &Results, row: &Row, explainer: &mut Explainer) -> Result<TestCas
     };
     let mut test = test(run, row.scenario(), &name, status);
     test.set_time(Duration::from_millis(row.duration_ms));
+    if let Some(replay) = row.replay {
+        let mark = serde_json::to_value(replay)?;
+        test.add_property(("replay", mark.as_str().unwrap_or_default()));
+    }
     if !row.warnings.is_empty() {
         test.set_system_out(legal(&format!("Warnings:\n{}", explainer.warnings(row)?)));
     }

@@ -97,10 +97,10 @@ impl<'a> Talk<'a> {
             Box::pin(self.worker.end(&mut observed)).await;
         }
         if let Some(track) = self.call.track.get() {
-            tapes::keep(&mut observed, Party::Agent, track);
+            tapes::keep(&mut observed, Party::Agent, track).await;
         }
         if let Some(track) = &self.simulator_track {
-            tapes::keep(&mut observed, Party::SimulatedUser, track);
+            tapes::keep(&mut observed, Party::SimulatedUser, track).await;
         }
         if let Some(world) = self.world
             && let Err(fault) = Box::pin(world.tear_down(self.stage.stopper)).await

@@ -105,7 +105,7 @@ impl<'a> Grader<'a> {
                 let judge = judge.on(track.clone());
                 let asking = ask_all(&judge, checked.questions, &mut observed.judgements);
                 let asked = self.stopper.guard(Box::pin(asking)).await;
-                tapes::keep(&mut observed, Party::Judge, &track);
+                tapes::keep(&mut observed, Party::Judge, &track).await;
                 asked
             }
             Err(fault) => Ok(Err(fault)),

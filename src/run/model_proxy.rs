@@ -106,12 +106,12 @@ impl Service for Watch {
         };
         // An agent that is started again will ask the same again.
         if !start_up.is_empty() {
-            tapes::keep(observed, Party::StartUp, &start_up);
+            tapes::keep(observed, Party::StartUp, &start_up).await;
             start_up = self.tapes.start_up_track().await?;
         }
         let track = self.listener.switch_to(start_up);
         let is_unused = track.is_empty();
-        tapes::keep(observed, Party::Agent, &track);
+        tapes::keep(observed, Party::Agent, &track).await;
         let conversation = Arc::make_mut(&mut observed.conversation);
         self.witness.take().mark_waits(&mut conversation.turns);
 

@@ -227,6 +227,10 @@ impl<'a> Sampler<'a> {
         let mut outage = self.stage.outage.borrow_mut();
         outage.end(call);
         let Some(fault) = fault else { return };
+        // However many requests a tape lacks, the other cases may still replay.
+        if fault.kind == FaultKind::NotRecorded {
+            return outage.answered();
+        }
         let is_only_throttled = fault.kind == FaultKind::RateLimited && pause.is_some();
         if !is_only_throttled && outage.failed(call, &case.id, fault) {
             self.looks_down.notify_one();

@@ -54,7 +54,7 @@ impl Spec {
             (Suite::load(&options.suite)?, OnMiss::GoLive)
         };
         let tapes = match replay {
-            Some(shelf) => Tapes::replaying(shelf, &suite, on_miss)?,
+            Some(shelf) => Tapes::replaying(shelf, &mut suite, on_miss)?,
             None => Tapes::default(),
         };
         apply_flags(&mut suite, &options)?;

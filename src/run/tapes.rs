@@ -26,7 +26,7 @@ struct Replay {
 
 impl Tapes {
     /// `suite` must still have all of its cases.
-    pub fn replaying(shelf: Shelf, suite: &Suite, on_miss: OnMiss) -> Result<Self> {
+    pub fn replaying(shelf: Shelf, suite: &mut Suite, on_miss: OnMiss) -> Result<Self> {
         let may_call_out = suite.model_traffic() == ModelTraffic::Hidden && !matches!(suite.agent.kind, Kind::Demo(_));
         ensure!(
             on_miss == OnMiss::GoLive || !may_call_out,
@@ -34,6 +34,10 @@ impl Tapes {
             suite.file
         );
         shelf.ensure_made_by(suite)?;
+        if may_call_out {
+            let note = "the agent's own requests are not replayed, since the suite does not set `model_proxy: true`";
+            suite.notes.push(note.into());
+        }
         let ignore = suite
             .model_proxy
             .iter()
@@ -99,13 +103,13 @@ pub fn discard_answer(turn: &mut Turn) {
 }
 
 /// Moves what `track` has recorded onto the sample's tape.
-pub fn keep(observed: &mut Observed, party: Party, track: &Track) {
+pub async fn keep(observed: &mut Observed, party: Party, track: &Arc<Track>) {
     let mut exchanges = track.take_exchanges();
     let miss = match party {
-        Party::Agent => track.miss(),
+        Party::Agent => track.miss().await,
         Party::StartUp => None,
-        Party::SimulatedUser => track.miss().map(|miss| miss.of("the simulated user")),
-        Party::Judge => track.miss().map(|miss| miss.of("the judge")),
+        Party::SimulatedUser => track.miss().await.map(|miss| miss.of("the simulated user")),
+        Party::Judge => track.miss().await.map(|miss| miss.of("the judge")),
     };
     if exchanges.is_empty() && miss.is_none() {
         return;

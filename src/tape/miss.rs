@@ -1,5 +1,7 @@
 //! Says why a tape has no answer to a request.
 
+use std::sync::LazyLock;
+
 use serde_json::Value;
 
 use super::ignore::{Compared, Ignore, order_matters_under};
@@ -153,12 +155,17 @@ fn excerpt(text: &str, start: usize) -> String {
 
 /// The patterns that would make the two requests the same, if there are any.
 fn what_to_ignore(recorded: &Compared, sent: &Compared) -> Option<String> {
-    let are_same_without = |kinds: &[(&str, &str)]| {
-        let patterns = kinds.iter().map(|(_, pattern)| Ignore::try_from(pattern.to_string()));
-        let ignore: Vec<Ignore> = patterns.flatten().collect();
+    static PATTERNS: LazyLock<Vec<Ignore>> = LazyLock::new(|| {
+        let compiled = CHANGEABLE
+            .iter()
+            .map(|(_, pattern)| Ignore::try_from(pattern.to_string()));
+        compiled.flatten().collect()
+    });
+    let are_same_without = |kinds: &[usize]| {
+        let ignore: Vec<Ignore> = kinds.iter().map(|&kind| PATTERNS[kind].clone()).collect();
         recorded.clone().without(&ignore).digest() == sent.clone().without(&ignore).digest()
     };
-    let mut needed = CHANGEABLE.to_vec();
+    let mut needed: Vec<usize> = (0..PATTERNS.len()).collect();
     if !are_same_without(&needed) {
         return None;
     }
@@ -168,6 +175,7 @@ fn what_to_ignore(recorded: &Compared, sent: &Compared) -> Option<String> {
             needed.insert(at, kind);
         }
     }
+    let needed: Vec<(&str, &str)> = needed.into_iter().map(|kind| CHANGEABLE[kind]).collect();
     let mut what: Vec<&str> = needed.iter().map(|(what, _)| *what).collect();
     what.sort_unstable();
     what.dedup();
@@ -177,4 +185,33 @@ fn what_to_ignore(recorded: &Compared, sent: &Compared) -> Option<String> {
         what.join(" and "),
         patterns.join(", ")
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_changing_text_gets_its_own_pattern() {
+        let pairs = [
+            ("2027-01-02T10:00:01.5+01:00", "2027-01-03T09:10:00.25+01:00"),
+            ("2027-01-02", "2027-01-03"),
+            ("9:00:01", "10:10:00"),
+            (
+                "0f8fad5b-d9cb-469f-a165-70867728950e",
+                "7c9e6679-7425-40de-944b-e07fc1f90ae7",
+            ),
+            ("1798900000", "1798900001"),
+            ("req_0f8fad5bd9cb", "req_7c9e66797425"),
+            ("Saturday, January 2, 2027", "Sunday, January 3, 2027"),
+        ];
+        let advice = |before: &str, now: &str| what_to_ignore(&Compared(before.into()), &Compared(now.into()));
+        for ((before, now), (_, pattern)) in pairs.into_iter().zip(CHANGEABLE) {
+            assert!(
+                advice(before, now).unwrap().ends_with(&format!("['{pattern}']")),
+                "{before}"
+            );
+        }
+        assert_eq!(advice("at most 5 words", "at most 50 words"), None);
+    }
 }

@@ -23,7 +23,8 @@ struct State {
     /// Where the present turn's exchanges begin.
     turn_start: usize,
     bytes: usize,
-    miss: Option<Fault>,
+    /// The first request that the tape could not answer. Later ones only follow from it.
+    missed: Option<Request>,
     /// Why a request was refused.
     refusal: Option<Fault>,
 }
@@ -69,15 +70,12 @@ impl Track {
             });
             return Ok(Some(reply));
         }
-        // Later misses only follow from the first.
-        let first_miss = lock(&self.state).miss.clone();
-        let miss = first_miss.unwrap_or_else(|| player.explain(&request));
-        let mut state = lock(&self.state);
-        state.miss = Some(miss.clone());
-        match player.on_miss {
-            OnMiss::GoLive => Ok(None),
-            OnMiss::Refuse => Err(state.refusal.insert(miss).clone()),
+        let missed = lock(&self.state).missed.get_or_insert(request).clone();
+        if player.on_miss == OnMiss::GoLive {
+            return Ok(None);
         }
+        let refusal = self.refusal().unwrap_or_else(|| player.explain(&missed));
+        Err(lock(&self.state).refusal.insert(refusal).clone())
     }
 
     /// Adds an exchange to the present turn, and gives its place.
@@ -149,8 +147,15 @@ impl Track {
         lock(&self.state).refusal.clone()
     }
 
-    pub fn miss(&self) -> Option<Fault> {
-        lock(&self.state).miss.clone()
+    /// Why the first miss was one. It is worked out only now, so that it takes none of the agent's time.
+    pub async fn miss(self: &Arc<Self>) -> Option<Fault> {
+        let missed = lock(&self.state).missed.take()?;
+        if let Some(refusal) = self.refusal() {
+            return Some(refusal);
+        }
+        let track = self.clone();
+        let explain = move || Some(lock(track.player.as_ref()?).explain(&missed));
+        tokio::task::spawn_blocking(explain).await.ok()?
     }
 
     pub fn is_empty(&self) -> bool {

@@ -89,6 +89,9 @@ impl<'a> Sample<'a> {
         if row.sample > run.plan.repeat_of(&row.id) {
             shared.flag("agentops.eval.extra_sample", true);
         }
+        if let Some(replay) = row.replay {
+            shared.word("agentops.eval.replay", replay);
+        }
         let ids = ids(run, &[&row.id, &row.sample.to_string()]);
         Ok(Self {
             run,
@@ -154,10 +157,14 @@ impl<'a> Sample<'a> {
         attributes.count("agentops.eval.attempts", row.attempts);
         attributes.text("test.case.name", &row.id);
         attributes.text("test.case.result.status", result);
-        attributes.count_if_known("gen_ai.usage.input_tokens", row.usage.input_tokens);
-        attributes.count_if_known("gen_ai.usage.output_tokens", row.usage.output_tokens);
-        attributes.count_if_known("agentops.eval.tokens", row.usage.total_tokens);
-        attributes.count_if_known("agentops.eval.model_calls", row.usage.model_calls);
+        let spent = row.spent();
+        attributes.count_if_known("gen_ai.usage.input_tokens", spent.input_tokens);
+        attributes.count_if_known("gen_ai.usage.output_tokens", spent.output_tokens);
+        attributes.count_if_known("agentops.eval.tokens", spent.total_tokens);
+        attributes.count_if_known("agentops.eval.model_calls", spent.model_calls);
+        if let Some(saved) = &row.saved {
+            attributes.count_if_known("agentops.eval.saved_tokens", saved.total_tokens);
+        }
         if let Some(error) = &row.error {
             attributes.word("error.type", error.kind);
         }

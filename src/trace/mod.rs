@@ -19,7 +19,7 @@ mod transcript;
 mod tree;
 
 pub use analysis::{Handoff, TimeSplit};
-pub use dialects::{Received, is_rejection};
+pub use dialects::{Received, is_answer_tool, is_rejection};
 pub use evidence::SpanEvidence;
 pub use formats::from_json;
 pub use receiver::Receiver;

@@ -26,6 +26,7 @@ fn openai_agents() {
         ),
         server.spans(),
         server.client_spans(),
+        server.model_proxy(),
     ]);
 }
 
@@ -47,6 +48,7 @@ fn pydantic_ai() {
         http,
         server.spans(),
         server.client_spans(),
+        server.model_proxy(),
     ]);
 }
 
@@ -62,6 +64,7 @@ fn langgraph() {
         server.http("$..messages[*].tool_calls[*]", "$..usage_metadata.total_tokens"),
         server.spans(),
         server.client_spans(),
+        server.model_proxy(),
     ]);
 }
 
@@ -78,6 +81,7 @@ fn ai_sdk() {
         server.command(),
         server.http("$..steps[*].toolCalls", "$..usage.totalTokens"),
         server.spans(),
+        server.model_proxy(),
     ]);
 }
 
@@ -110,6 +114,7 @@ fn adk() {
         ),
         server.spans(),
         spans_with_content,
+        server.model_proxy(),
     ]);
 }
 
@@ -211,6 +216,12 @@ impl Server {
     fn answer_only(&self, instrumented: &str) -> Value {
         let url = "http://127.0.0.1:{{port}}/chat";
         json!({"type": "http", "start": self.start(instrumented), "url": url, "answer": "$.answer"})
+    }
+
+    fn model_proxy(&self) -> Route {
+        let proxy = json!({"upstream": setting("OPENAI_BASE_URL")});
+        let suite = json!({"agent": self.answer_only(""), "model_proxy": proxy, "concurrency": 1});
+        chat("`model_proxy`", suite)
     }
 
     fn spans(&self) -> Route {

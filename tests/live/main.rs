@@ -11,6 +11,7 @@ mod frameworks;
 mod install;
 mod langgraph;
 mod model;
+mod proxy;
 mod reference;
 mod telemetry;
 mod tls;

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::setting;
-use crate::support::Project;
 use crate::support::project::checkout;
+use crate::support::{Mock, Project};
 
 fn model(params: &str) -> String {
     format!(
@@ -99,4 +99,30 @@ fn the_model_plays_a_user() {
     let project = Project::with(&judged_demo(), scenario);
     project.run("--run-id r").exits(0);
     project.run("show r a").says("Turn 1").never_says("Turn 3");
+}
+
+#[test]
+fn real_sdks_reach_it_through_the_proxy_and_then_replay() {
+    let ways = ["openai", "openai-stream", "anthropic-stream"];
+    let program = checkout().join("tests/live/agents/proxy/on_model.py");
+    let settings = |upstream: &str| {
+        let env = "{OPENAI_API_KEY: none, ANTHROPIC_API_KEY: none}";
+        let command = format!("['{}', '{}']", setting("SDK_PYTHON"), program.display());
+        let agent = format!("{{type: command, command: {command}, reuse: true, env: {env}}}");
+        format!("agent: {agent}\nconcurrency: 1\nmodel_proxy: {{upstream: '{upstream}'}}")
+    };
+    let case = |way| format!("- {{id: {way}, turns: {{user: {way}, expect: {{max_model_calls: 1}}}}}}\n");
+    let project = Project::with(&settings(&setting("MODEL_URL")), &ways.map(case).concat());
+    let noted = || ways.map(|way| project.json(&format!("evals/{way}.json")));
+    project.run("--run-id live").exits(0);
+    let first = noted();
+    for (way, seen) in ways.iter().zip(&first) {
+        assert!(seen["tokens"].as_u64() > Some(0));
+        assert_eq!(project.row(way)["usage"]["total_tokens"], seen["tokens"], "{way}");
+        project.write(&format!("evals/{way}.json"), "null");
+    }
+
+    let idle = Mock::echo();
+    project.suite(&settings(&idle.url)).run("--replay live").exits(0);
+    assert_eq!((noted(), idle.count()), (first, 0));
 }

@@ -128,7 +128,10 @@ pub const REJECTIONS: &[&str] = &[
 ];
 
 /// How the names begin of tools that never run, through which a model gives a structured answer.
-pub const ANSWER_TOOLS: &[&str] = &["final_result"];
+pub const ANSWER_TOOLS: &[&str] = &[
+    "final_result",       // Pydantic AI
+    "set_model_response", // ADK
+];
 
 /// The finish reasons of a reply that is not whole.
 pub const CUT_REASONS: &[&str] = &["length", "max_tokens", "content_filter", "content-filter", "safety"];

@@ -29,6 +29,12 @@ fn an_unchanged_agent_costs_nothing_and_needs_no_key() {
     );
     assert_eq!(summary["replay"]["saved"]["total_tokens"], 90);
     assert_eq!(summary["duration_p50_ms"], Value::Null);
+    project
+        .run("report pr --format junit")
+        .says(r#"<property name="replay" value="whole"/>"#);
+    project
+        .run("report pr --format markdown")
+        .says("3 of 3 samples · saved 90 tokens");
     project.run("show pr a").says("replayed");
     project.run("--replay pr --offline").exits(0);
 }
@@ -71,6 +77,22 @@ fn a_changed_prompt_misses_everywhere_and_offline_that_is_an_error() {
         .never_says("rude");
     assert_eq!(model.count(), 12);
     assert_eq!(marks(&project), json!([null, null, null]));
+}
+
+#[test]
+fn a_long_row_of_misses_is_not_taken_for_an_outage() {
+    let model = Mock::start(shop_reply);
+    let project = shop(&model);
+    project.run("--run-id main").exits(0);
+    let ids = (0..25).map(|at| format!("0-new-{at}")).chain(["a".into()]);
+    let cases = ids.map(|id| json!({"id": id, "turns": {"user": id, "expect": {"contains": "open"}}}));
+    project.write("s.yaml", Value::from_iter(cases).to_string());
+    project.write("shop.json", r#"{"pause": 0.3}"#);
+    project
+        .run("--replay main --offline --concurrency 1")
+        .exits(3)
+        .says("there is no tape of this sample");
+    assert_eq!(project.row("a")["status"], "passed");
 }
 
 #[test]
@@ -275,6 +297,9 @@ fn offline_is_refused_where_it_could_not_be_kept() {
     project.run("--run-id main").exits(0);
     project.run("--offline").exits(2).says("--replay");
     project.suite("agent: {type: command, command: ['false']}");
+    project
+        .run("--replay main")
+        .says("the agent's own requests are not replayed");
     project
         .run("--replay main --offline")
         .exits(2)

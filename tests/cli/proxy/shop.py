@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 import urllib.error
 import urllib.request
 from datetime import datetime
@@ -21,7 +22,9 @@ def post(path, body):
 
 def answer(messages):
     while True:
-        message = post("/chat/completions", {"messages": messages, "model": "m", "tools": tools})["choices"][0]["message"]
+        message = post("/chat/completions", {"messages": messages, "model": "m", "tools": tools})["choices"][0][
+            "message"
+        ]
         messages.append(message)
         if not message.get("tool_calls"):
             return shop.get("answer", "{}").format(message["content"])
@@ -36,7 +39,8 @@ if "--reuse" in sys.argv:
     print(json.dumps({"ready": True}), flush=True)
 sessions = {}
 for line in map(json.loads, sys.stdin):
-    prompt = shop.get("prompt", "Be brief.").format(now=datetime.now().isoformat())
+    time.sleep(shop.get("pause", 0))
+    prompt = shop.get("prompt", "Be brief.").format(now=datetime.now().astimezone().isoformat())
     messages = sessions.setdefault(line["session_id"], [{"role": "system", "content": prompt}])
     messages.append({"role": "user", "content": line["message"]})
     try:

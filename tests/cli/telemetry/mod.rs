@@ -5,6 +5,7 @@ mod content;
 mod failures;
 #[path = "../../live/telemetry/large.rs"]
 mod large;
+mod replay;
 mod settings;
 mod signals;
 

@@ -1,5 +1,7 @@
 # shellcheck shell=bash
 need_conda ollama 'ollama=0.24.0=cpu*'
+# shellcheck source=tests/live/services/proxy.sh
+source tests/live/services/proxy.sh
 need_python hub huggingface_hub
 if [ ! -f "$CACHE/smollm2/Modelfile" ]; then
   "$CACHE/hub/bin/hf" download HuggingFaceTB/SmolLM2-135M-Instruct --local-dir "$CACHE/smollm2/weights" \
