@@ -9,7 +9,9 @@ use super::text::{line, printable};
 use super::{comparison, failure};
 use crate::privacy::Content;
 use crate::results::stats::Passes;
-use crate::results::{Failure, KnownFailureSummary, Results, Row, Status, Verdict, by_case, counted, some_of};
+use crate::results::{
+    Failure, KnownFailureSummary, Results, Row, Status, Summary, TagSummary, Verdict, by_case, counted, some_of,
+};
 use crate::store::{Record, Recording};
 
 /// Terminal text without its colours. An agent's own escapes were already made printable.
@@ -166,6 +168,14 @@ pub struct FailedCheck<'a> {
 pub fn failed_checks(run: &Results) -> Vec<FailedCheck<'_>> {
     let cases = cases_worst_first(run).into_iter().filter(Case::fails_in_the_gate);
     by_check(cases.flat_map(|case| case.rows), |row| &row.failures)
+}
+
+/// Those that have a minimum first, and then the lowest.
+pub fn tags_worst_first(summary: &Summary) -> Vec<(&String, &TagSummary)> {
+    let mut tags: Vec<_> = summary.tags.iter().collect();
+    tags.sort_by(|(_, a), (_, b)| a.pass_rate.total_cmp(&b.pass_rate));
+    tags.sort_by_key(|(_, tag)| tag.minimum_pass_rate.is_none());
+    tags
 }
 
 /// How a known failure fared: `failed 2 of 3`.

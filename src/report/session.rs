@@ -7,7 +7,7 @@ use console::style;
 use super::failure::{self, fault_detail};
 use super::text::{DOT, duration, joined, line, mark, printable, quote, tokens};
 use super::waterfall;
-use crate::conversation::{CallStatus, Event, Speech, ToolCall, Turn, Usage};
+use crate::conversation::{CallStatus, Event, Fault, Speech, ToolCall, Turn, Usage};
 use crate::privacy::{self, Content};
 use crate::results::{Replay, Row, Status, counted};
 use crate::store::Record;
@@ -40,8 +40,27 @@ impl<'a> Step<'a> {
     }
 }
 
+/// The requests to its model that the agent made in a turn, if the model proxy saw them.
+pub fn model_calls(record: &Record, turn: u32) -> Vec<Step<'_>> {
+    let exchanges = record.tape.iter().flat_map(|tape| tape.agent.iter());
+    let of_turn = exchanges.filter(|exchange| exchange.turn == turn);
+    of_turn
+        .map(|exchange| Step::new("model", model_call(exchange)))
+        .collect()
+}
+
+/// Why a replayed sample went on live, unless that was its error.
+pub fn replay_miss(record: &Record) -> Option<&Fault> {
+    let miss = record.tape.as_ref()?.miss.as_deref()?;
+    let is_the_error = record.row.error.as_ref().is_some_and(|error| error.kind == miss.kind);
+    (!is_the_error).then_some(miss)
+}
+
 pub fn timeline(turn: &Turn) -> Vec<Step<'_>> {
     let mut steps = vec![Step::new("user", turn.input.shown())];
+    for attachment in &turn.attachments {
+        steps.push(Step::new("attached", &attachment.name));
+    }
     for event in &turn.events {
         match event {
             Event::User(text) => steps.push(Step::new("user", text)),
@@ -95,7 +114,7 @@ fn costs(time: Duration, usage: Usage) -> String {
 }
 
 /// `POST /chat/completions · 1.2 s · 340 tokens`
-pub fn model_call(exchange: &Exchange) -> String {
+fn model_call(exchange: &Exchange) -> String {
     let time = if exchange.replayed {
         "replayed".into()
     } else {
@@ -122,18 +141,14 @@ pub fn render(out: &mut String, row: &Row, record: Option<&Record>) {
 
     // Each failed check follows its turn. Those that are left are about the whole conversation.
     let mut checks: Vec<_> = failure::all_of(row, record).collect();
-    let tape = record.and_then(|record| record.tape.as_deref());
-    let exchanges: &[Exchange] = tape.map_or(&[], |tape| &tape.agent);
     let turns = record.iter().flat_map(|record| record.conversation.all_turns());
     for (turn, number) in turns.zip(1..) {
         let title = format!("Turn {number}{DOT}{}", turn_costs(turn));
         line!(out, "\n{}", style(title).underlined());
-        for step in timeline(turn) {
+        let requests = record.map(|record| model_calls(record, number));
+        for step in timeline(turn).into_iter().chain(requests.unwrap_or_default()) {
             let author = step.author.map(|author| format!("[{author}] ")).unwrap_or_default();
             quote(out, step.label, &privacy::mask(&(author + &step.text)));
-        }
-        for exchange in exchanges.iter().filter(|exchange| exchange.turn == number) {
-            quote(out, "model", &model_call(exchange));
         }
         for check in checks.extract_if(.., |check| check.failure.turn == Some(number)) {
             failed_check(out, row, &check);
@@ -152,9 +167,7 @@ pub fn render(out: &mut String, row: &Row, record: Option<&Record>) {
         warning.render(out, Content::Shown);
     }
 
-    if let Some(miss) = tape.and_then(|tape| tape.miss.as_deref())
-        && row.error.as_ref().is_none_or(|error| error.kind != miss.kind)
-    {
+    if let Some(miss) = record.and_then(replay_miss) {
         line!(out, "~  run live: {}", printable(&miss.message));
         fault_detail(out, &miss.detail, Content::Shown);
     }

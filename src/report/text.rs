@@ -119,6 +119,13 @@ pub fn model_calls(count: u64) -> String {
     counted(count as usize, "model call")
 }
 
+pub fn retries(count: u64) -> String {
+    match count {
+        1 => "1 retry".into(),
+        _ => format!("{} retries", grouped(count)),
+    }
+}
+
 /// `12,345`
 pub fn grouped(number: u64) -> String {
     indicatif::HumanCount(number).to_string()

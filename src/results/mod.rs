@@ -29,7 +29,7 @@ pub use plan::{Evalset, ModelName, Plan, Selection, Shard, SourceState};
 pub use replay::{Replay, ReplaySummary};
 pub use row::{Failure, Row, SampleError, Scores, Status, TurnTrace, by_case};
 pub use run_id::{Execution, RunId};
-pub use sampling::{Auto, STEADY_BASELINE_REPEAT};
+pub use sampling::{Auto, FLAKY_BASELINE_REPEAT, STEADY_BASELINE_REPEAT};
 pub use summary::{CaseConsistency, Summary};
 pub use tags::{TagSummary, Tags};
 pub use tally::Tally;

@@ -8,7 +8,7 @@ use crate::suite::{self, Repeat};
 
 /// With `repeat: auto`, a baseline has this many samples of each case if none varies, and else that many.
 pub const STEADY_BASELINE_REPEAT: u32 = 3;
-const FLAKY_BASELINE_REPEAT: u32 = 10;
+pub const FLAKY_BASELINE_REPEAT: u32 = 10;
 /// The default `max_samples` against a baseline.
 const SAMPLES_PER_CASE: usize = 5;
 

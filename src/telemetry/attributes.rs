@@ -47,6 +47,9 @@ impl Attributes {
         let mut attributes = Self::identity(run);
         attributes.text("agentops.eval.case_id", &row.id);
         attributes.count("agentops.eval.sample", row.sample);
+        if run.plan.gate.known_failure(&row.id).is_some() {
+            attributes.flag("agentops.eval.known_failure", true);
+        }
         attributes
     }
 

@@ -24,8 +24,8 @@ const fn gauge(name: &'static str, unit: &'static str, description: &'static str
 
 const SCORE: Gauge = gauge("agentops.eval.score", "1", "A sample's score, from 0 to 1");
 const CASE_PASSED: Gauge = gauge("agentops.eval.case.passed", "1", "1 if the sample passed, else 0");
-const TOKENS: Gauge = gauge("agentops.eval.tokens", "{token}", "The tokens a sample used");
-const MODEL_CALLS: Gauge = gauge("agentops.eval.model_calls", "{call}", "The model calls a sample made");
+const TOKENS: Gauge = gauge("agentops.eval.tokens", "{token}", "The tokens a sample paid for");
+const MODEL_CALLS: Gauge = gauge("agentops.eval.model_calls", "{call}", "The calls a sample paid for");
 
 const RUN_PASSED: Gauge = gauge("agentops.eval.run.passed", "1", "1 if the verdict is pass, else 0");
 const COMPLETED_AT: Gauge = gauge("agentops.eval.run.completed_at", "s", "When the run ended, since 1970");
@@ -79,10 +79,11 @@ fn of_sample(run: &Results, row: &Row) -> Vec<Point> {
     for (name, value) in row.scores.iter() {
         points.push(SCORE.point(*value, sample.for_score(name)));
     }
-    if let Some(tokens) = row.usage.total_tokens {
+    let spent = row.spent();
+    if let Some(tokens) = spent.total_tokens {
         points.push(TOKENS.point(tokens as f64, sample.clone()));
     }
-    if let Some(calls) = row.usage.model_calls {
+    if let Some(calls) = spent.model_calls {
         points.push(MODEL_CALLS.point(calls as f64, sample.clone()));
     }
     points.push(CASE_PASSED.point(f64::from(row.status == Status::Passed), sample));
@@ -123,10 +124,14 @@ fn figures(run: &Results) -> Vec<Point> {
     points
 }
 
-/// As a comparison takes it: each case weighs the same, and every graded sample must have the count.
+/// As a comparison takes it: each case in the gate weighs the same, replayed or not, and every graded sample must have
+/// the count.
 fn mean_per_sample(run: &Results, count: fn(Usage) -> Option<u64>) -> Option<f64> {
     let mut of_cases = Vec::new();
     for rows in by_case(&run.cases) {
+        if run.plan.gate.known_failure(&rows[0].id).is_some() {
+            continue;
+        }
         let mut counts = Vec::new();
         for row in rows.iter().filter(|row| row.status != Status::Error) {
             counts.push(count(row.usage)? as f64);

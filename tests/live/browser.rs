@@ -152,6 +152,35 @@ fn better_opens_on_the_improvement() {
 }
 
 #[test]
+fn tags_warnings_known_failures_and_retries_are_shown() {
+    let mock = Mock::start(|request| match request.number {
+        0 => Reply::status(503),
+        _ => Reply::answer("yes"),
+    });
+    let scenarios = r#"
+        - {id: a-retried, tags: [billing], turns: {user: hi, expect: {contains: 'yes'}}}
+        - {id: known, known_failure: not built yet, turns: {user: hi, expect: {contains: never}}}
+        - {id: warned, tags: [billing], turns: {user: hi, expect: {contains: 'yes', warn: {contains: please}}}}
+        - {id: written, tags: [safety], turns: {user: hi, expect: {json: {z: 1, a: 2}, contains: 'say "שָׁלוֹם"'}}}"#;
+    let settings = format!("{}\nconcurrency: 1\ngate: {{tags: {{safety: 100%}}}}", mock.agent());
+    let project = Project::with(&settings, scenarios);
+    project.run("--run-id r --repeat auto").exits(1);
+    browse(&project, "r", "beyond_pass_and_fail");
+}
+
+#[test]
+fn replayed_samples_and_why_auto_stopped_are_shown() {
+    let model = Mock::start(|_| Reply::answer("yes"));
+    let project = numbered(&model, 4);
+    project.run("--run-id main --repeat auto").exits(0);
+    project.write("rows.csv", "n\n1\n2\n3\nanother\n");
+    project
+        .run("--run-id r --repeat auto --baseline main --replay main")
+        .exits(0);
+    browse(&project, "r", "replayed");
+}
+
+#[test]
 fn without_a_journal_it_shows_the_scores() {
     let project = fixtures::demo();
     std::fs::remove_dir_all(project.path(".eval")).unwrap();

@@ -232,6 +232,39 @@ fn the_dashboard_is_right_about_flaky_errored_and_missing_samples() {
 }
 
 #[test]
+fn the_dashboard_counts_no_known_failure_and_no_replayed_token_as_spent() {
+    let model = Mock::start(|request| match request.message().as_str() {
+        "hard" => Reply::answer("no"),
+        _ => Reply::answer("yes"),
+    });
+    let scenarios = |known: &str, edited: &str| {
+        format!(
+            "- {{id: known, known_failure: not built yet, turns: {{user: {known}, expect: {{contains: 'yes'}}}}}}\n\
+             - {{id: edited, turns: {{user: {edited}, expect: {{contains: 'yes'}}}}}}\n\
+             - {{id: same, turns: {{user: hi, expect: {{contains: 'yes'}}}}}}\n\
+             - {{id: same-too, turns: {{user: hi, expect: {{contains: 'yes'}}}}}}"
+        )
+    };
+    let settings = format!("name: replayed\n{}", model.agent());
+    let project = to_collector(Project::with(&settings, &scenarios("easy", "a")), PROTOCOLS[0]);
+    let recorded = run(&project, "--run-id recorded --repeat auto", 0);
+    project.write("s.yaml", scenarios("hard", "b"));
+    let replayed = run(
+        &project,
+        "--run-id replayed --repeat auto --baseline recorded --replay recorded",
+        0,
+    );
+    assert_eq!(replayed["summary"]["replay"]["whole"], 2);
+    assert_eq!(replayed["summary"]["known_failures"][0]["failed"], 1);
+
+    let panels = drawn(&[&recorded, &replayed]);
+    assert_eq!(panels["Case pass rate"][1], "Candidate: 100.0%");
+    assert_eq!(panels["Cases that moved"], json!(["No case moved"]));
+    assert_eq!(panels["Cost in tokens"][2], "Change: 0.0%");
+    assert_eq!(panels["Cost in tokens"][4], "Candidate spent: 30");
+}
+
+#[test]
 fn the_dashboard_shows_the_latest_export_of_a_resumed_run() {
     let is_down = Arc::new(AtomicBool::new(false));
     let outage = is_down.clone();

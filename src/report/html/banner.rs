@@ -3,9 +3,11 @@
 use serde::Serialize;
 
 use crate::privacy;
-use crate::report::text::{DOT, grouped, joined, milliseconds, model_calls, money, printable};
+use crate::report::text::{DOT, grouped, joined, milliseconds, model_calls, money, printable, retries, tokens};
 use crate::report::{problems, terminal};
-use crate::results::{Results, SourceState, Verdict, counted, percent};
+use crate::results::{
+    Auto, FLAKY_BASELINE_REPEAT, ReplaySummary, Results, STEADY_BASELINE_REPEAT, SourceState, Verdict, counted, percent,
+};
 
 const REVISION_CHARS: usize = 10;
 
@@ -71,11 +73,25 @@ fn about(run: &Results) -> Vec<Fact> {
     );
     add("source", &source(&run.plan.source));
     add("only", &selected.join(DOT));
+    add("repeat", &baseline_repeat(run).unwrap_or_default());
     add("started", &run.started_at.strftime("%F %R UTC").to_string());
     for (name, value) in &run.plan.labels {
         add(name, value);
     }
     facts
+}
+
+/// Where `auto` stopped without a baseline, and why. With one, the comparison says that.
+fn baseline_repeat(run: &Results) -> Option<String> {
+    if run.plan.auto != Some(Auto::Baseline) || !run.is_finished() {
+        return None;
+    }
+    let why = match run.plan.repeat {
+        STEADY_BASELINE_REPEAT if run.summary.flaky.is_empty() => "no case varied",
+        ..FLAKY_BASELINE_REPEAT => "the cap on samples allows no more",
+        _ => "that is enough for a baseline",
+    };
+    Some(format!("auto, which stopped at {} because {why}", run.plan.repeat))
 }
 
 fn source(source: &SourceState) -> String {
@@ -103,9 +119,12 @@ fn tiles(run: &Results) -> Vec<Tile> {
     if let Some(repeats) = terminal::repeats(run) {
         tiles.push(tile("Flaky cases", count(summary.flaky.len()), repeats));
     }
-    if let Some(tokens) = summary.usage.total_tokens {
+    if let Some(spent) = summary.usage.total_tokens {
         let calls = summary.usage.model_calls.map(model_calls);
-        tiles.push(tile("Tokens", grouped(tokens), calls.unwrap_or_default()));
+        tiles.push(tile("Tokens", grouped(spent), calls.unwrap_or_default()));
+    }
+    if let Some(replay) = &summary.replay {
+        tiles.push(replayed(replay, run.cases.len()));
     }
     if let Some(cost) = summary.cost {
         tiles.push(tile("Cost", money(cost), "at the suite's prices".into()));
@@ -122,30 +141,50 @@ fn tiles(run: &Results) -> Vec<Tile> {
 
 fn pass_rate(run: &Results) -> Vec<Tile> {
     let minimum = format!("the gate asks for {}", percent(run.plan.gate.min_pass_rate));
+    let label = if run.plan.is_uneven() {
+        "Pass rate by case"
+    } else {
+        "Pass rate"
+    };
     let passed = out_of(run.summary.passed, run.summary.gated_samples());
     vec![
-        tile("Pass rate", percent(run.summary.pass_rate), minimum),
-        tile("Samples passed", passed, not_passed(run)),
+        tile(label, percent(run.summary.pass_rate), minimum),
+        tile("Samples passed", passed, setbacks(run)),
     ]
 }
 
 /// A pass rate over samples that never ran would read as a collapse, so a run that stopped early shows none.
 fn progress(run: &Results) -> Vec<Tile> {
-    let taken = run.cases.len();
+    let expected = run.summary.gated_samples();
+    let taken = expected - run.summary.missing;
     let left = format!("{} not run", counted(run.summary.missing, "sample"));
     vec![
-        tile("Samples run", out_of(taken, run.plan.expected_case_samples), left),
-        tile("Passed so far", out_of(run.summary.passed, taken), not_passed(run)),
+        tile("Samples run", out_of(taken, expected), left),
+        tile("Passed so far", out_of(run.summary.passed, taken), setbacks(run)),
     ]
 }
 
-fn not_passed(run: &Results) -> String {
+fn replayed(replay: &ReplaySummary, samples: usize) -> Tile {
+    let mut parts = Vec::new();
+    if replay.partly > 0 {
+        parts.push(format!("and part of {}", count(replay.partly)));
+    }
+    if let Some(saved) = replay.saved.total_tokens {
+        parts.push(format!("saved {}", tokens(saved)));
+    }
+    tile("Replayed", out_of(replay.whole, samples), parts.join(DOT))
+}
+
+fn setbacks(run: &Results) -> String {
     let mut parts = Vec::new();
     if run.summary.failed > 0 {
         parts.push(format!("{} failed", count(run.summary.failed)));
     }
     if run.summary.errors > 0 {
         parts.push(format!("{} not graded", count(run.summary.errors)));
+    }
+    if run.summary.retries > 0 {
+        parts.push(retries(run.summary.retries));
     }
     parts.join(DOT)
 }

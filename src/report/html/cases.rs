@@ -12,7 +12,7 @@ use super::pack::Packer;
 use crate::report::findings::{Findings, root_causes_of};
 use crate::report::text::printable;
 use crate::report::{problems, session};
-use crate::results::{Results, Row, Status, by_case};
+use crate::results::{Replay, Results, Row, Status, by_case};
 use crate::store::{Record, Recording};
 
 /// Samples beyond this much of the file keep only their scores, so that a browser can always open it.
@@ -53,6 +53,11 @@ pub struct Case<'a> {
     required: bool,
     #[serde(skip_serializing_if = "str::is_empty")]
     change: &'static str,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tags: Vec<String>,
+    /// Why it is outside the gate, if it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    known_failure: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -62,7 +67,9 @@ struct Sample<'a> {
     /// Where its [`Details`] are packed.
     line: usize,
     costs: String,
-    duration_ms: u64,
+    /// A replayed sample has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    duration_ms: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tokens: Option<u64>,
     /// Taken only to settle the comparison.
@@ -70,6 +77,10 @@ struct Sample<'a> {
     extra: bool,
     #[serde(skip_serializing_if = "Not::not")]
     retried: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    warned: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replay: Option<Replay>,
     /// The first thing that went wrong.
     #[serde(skip_serializing_if = "Option::is_none")]
     why: Option<String>,
@@ -164,6 +175,14 @@ impl Case<'_> {
             id: printable(id).into(),
             paired: comparison.is_none_or(|comparison| comparison.why_unpaired(id).is_none()),
             change: problems::change(run, id),
+            tags: run
+                .plan
+                .tags
+                .of_case(id)
+                .iter()
+                .map(|tag| printable(tag).into())
+                .collect(),
+            known_failure: run.plan.gate.known_failure(id).map(|reason| printable(reason).into()),
             ..Self::default()
         }
     }
@@ -176,10 +195,12 @@ impl<'a> Sample<'a> {
             status: row.status,
             line,
             costs: session::sample_costs(row),
-            duration_ms: row.duration_ms,
+            duration_ms: row.latency_ms(),
             tokens: row.usage.total_tokens,
             extra: false,
             retried: row.attempts > 1,
+            warned: !row.warnings.is_empty(),
+            replay: row.replay,
             why: None,
             failed_scores: row.failures.iter().map(|failure| &*failure.score).collect(),
             problems: BTreeSet::new(),
@@ -189,6 +210,9 @@ impl<'a> Sample<'a> {
         }
         if let Some(error) = &row.error {
             sample.add_problem(printable(&error.message).into(), &error.message);
+        }
+        for warning in &row.warnings {
+            sample.add_problem(check_key(warning), &warning.message);
         }
         for cause in record.map(root_causes_of).unwrap_or_default() {
             sample.add_problem(root_cause_key(&cause), &format!("{cause} failed"));

@@ -15,6 +15,8 @@ pub struct Score {
     candidate: Estimate,
     baseline: Option<Estimate>,
     change: String,
+    /// Only when some errored, since a mean of 100% may then cover very few.
+    samples: Option<usize>,
 }
 
 #[derive(Serialize)]
@@ -54,6 +56,7 @@ fn own_scores(run: &Results) -> Vec<Score> {
         candidate: Estimate::new(mean, cases),
         baseline: None,
         change: String::new(),
+        samples: samples_behind(run, name),
     };
     let mut scores = Vec::new();
     for (name, mean) in summary.scores.iter() {
@@ -79,18 +82,26 @@ fn paired_scores(run: &Results, comparison: &Comparison) -> Vec<Score> {
             candidate: Estimate::new(change.candidate, cases),
             baseline: Some(Estimate::new(change.baseline, cases)),
             change: figure.map(|figure| figure.change.clone()).unwrap_or_default(),
+            samples: samples_behind(run, name),
         });
     }
     scores
 }
 
-/// How many cases have each score, leaving out those that a comparison could not pair.
+fn samples_behind(run: &Results, score: &str) -> Option<usize> {
+    if run.summary.errors == 0 {
+        return None;
+    }
+    run.summary.score_samples.get(score).copied()
+}
+
+/// How many cases have each score, leaving out known failures and those that a comparison could not pair.
 fn cases_by_score(run: &Results) -> Scores<usize> {
     let mut counts = Scores::default();
     for rows in by_case(&run.cases) {
-        if let Some(comparison) = &run.comparison
-            && comparison.why_unpaired(&rows[0].id).is_some()
-        {
+        let id = &rows[0].id;
+        let is_unpaired = run.comparison.as_ref().is_some_and(|it| it.why_unpaired(id).is_some());
+        if is_unpaired || run.plan.gate.known_failure(id).is_some() {
             continue;
         }
         for (name, _) in Scores::mean_of(rows).iter() {

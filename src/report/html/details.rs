@@ -23,10 +23,13 @@ const MOST_ITEMS: usize = 400;
 pub struct Details<'a> {
     scores: Vec<Score<'a>>,
     checks: Vec<Check<'a>>,
+    warnings: Vec<Check<'a>>,
     error: Option<Error>,
+    /// Why a replayed sample went on live.
+    replay_miss: Option<Error>,
     judged: Vec<Judgement>,
     /// `None` when the conversation is not in the page.
-    turns: Option<Vec<Exchange>>,
+    turns: Option<Vec<ShownTurn>>,
     cut: bool,
 }
 
@@ -68,7 +71,7 @@ struct Judgement {
 }
 
 #[derive(Serialize)]
-struct Exchange {
+struct ShownTurn {
     costs: String,
     steps: Vec<Line>,
     spans: Vec<Bar>,
@@ -107,6 +110,13 @@ impl<'a> Details<'a> {
             message: printable(&error.message).into(),
             detail: room.text(record.and_then(Record::fault).map_or("", |fault| &fault.detail)),
         });
+        let warnings = failure::warnings_of(row, record)
+            .map(|check| room.check(check))
+            .collect();
+        let replay_miss = record.and_then(session::replay_miss).map(|miss| Error {
+            message: printable(&miss.message).into(),
+            detail: room.text(&miss.detail),
+        });
         let mut judged = Vec::new();
         for judgement in record.iter().flat_map(|record| &record.verdicts) {
             judged.push(Judgement {
@@ -114,11 +124,13 @@ impl<'a> Details<'a> {
                 reason: room.text(&judgement.reason),
             });
         }
-        let turns = record.map(|record| room.list(record.conversation.all_turns(), Room::exchange));
+        let turns = record.map(|record| room.turns(record));
         Self {
             scores: scores(row),
             checks,
+            warnings,
             error,
+            replay_miss,
             judged,
             turns,
             cut: room.cut,
@@ -164,8 +176,15 @@ impl Room {
         }
     }
 
-    fn exchange(&mut self, turn: &Turn) -> Exchange {
-        let steps = self.list(session::timeline(turn), Self::step);
+    fn turns(&mut self, record: &Record) -> Vec<ShownTurn> {
+        let numbered = record.conversation.all_turns().zip(1..);
+        self.list(numbered, |room, (turn, number)| {
+            room.turn(turn, session::model_calls(record, number))
+        })
+    }
+
+    fn turn(&mut self, turn: &Turn, model_calls: Vec<Step>) -> ShownTurn {
+        let steps = self.list(session::timeline(turn).into_iter().chain(model_calls), Self::step);
         let tree = Tree::new(&turn.spans);
         let spans = self.bars(&tree);
         let mut facts = Vec::new();
@@ -179,7 +198,7 @@ impl Room {
                 });
             }
         }
-        Exchange {
+        ShownTurn {
             costs: session::turn_costs(turn),
             steps,
             spans,

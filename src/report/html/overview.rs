@@ -1,4 +1,4 @@
-//! The top of the page: the banner, the chart, the comparison, the commonest problems and the slowest hops.
+//! The top of the page: the banner, the chart, the comparison, and the lists that lead to cases.
 
 use std::cmp::Reverse;
 
@@ -9,10 +9,10 @@ use super::chart::{self, Score};
 use crate::conversation::SpanKind;
 use crate::report::comparison;
 use crate::report::findings::{Findings, RootCause, Timing};
-use crate::report::problems::{self, plain};
+use crate::report::problems::{self, FailedCheck, plain};
 use crate::report::text::{duration, grouped, printable};
 use crate::results::compare::{Comparison, Outcome};
-use crate::results::{Failure, Results, Status, counted};
+use crate::results::{Failure, KnownFailureSummary, Results, Status, counted, percent};
 
 const LISTED_PROBLEMS: usize = 5;
 
@@ -23,6 +23,9 @@ pub struct Overview<'a> {
     comparison: Option<Compared>,
     problems: Vec<Problem>,
     more_problems: usize,
+    warnings: Vec<Problem>,
+    known_failures: Vec<KnownFailure>,
+    tags: Vec<Tag>,
     root_causes: Vec<Problem>,
     slowest: Vec<Hop<'a>>,
 }
@@ -49,10 +52,28 @@ struct Cost {
 struct Problem {
     /// Each sample that had the problem lists this.
     key: String,
+    /// Its look. What did not fail a sample looks as an error does.
     status: Status,
     message: String,
     place: Option<String>,
     samples: usize,
+}
+
+#[derive(Serialize)]
+struct KnownFailure {
+    scenario: String,
+    reason: String,
+    outcome: String,
+    now_passes: bool,
+}
+
+#[derive(Serialize)]
+struct Tag {
+    name: String,
+    pass_rate: String,
+    /// Empty if the gate sets none.
+    minimum: String,
+    is_below_minimum: bool,
 }
 
 /// A model or tool, and how long its calls took.
@@ -79,6 +100,9 @@ impl<'a> Overview<'a> {
             scores,
             problems,
             more_problems,
+            warnings: warnings(run),
+            known_failures: run.summary.known_failures.iter().map(known_failure).collect(),
+            tags: tags(run),
             root_causes: findings.root_causes().into_iter().map(root_cause).collect(),
             slowest: findings.slowest().into_iter().map(hop).collect(),
         }
@@ -111,13 +135,7 @@ fn compared(comparison: &Comparison, charted: &[Score]) -> Compared {
 fn commonest_problems(run: &Results) -> Vec<Problem> {
     let mut all = Vec::new();
     for check in problems::failed_checks(run) {
-        all.push(Problem {
-            key: check_key(check.failure),
-            status: Status::Failed,
-            message: printable(&check.failure.message).into(),
-            place: Some(problems::place(check.failure)),
-            samples: check.rows.len(),
-        });
+        all.push(missed_check(check, Status::Failed));
     }
     for error in problems::errors(run) {
         all.push(Problem {
@@ -130,6 +148,47 @@ fn commonest_problems(run: &Results) -> Vec<Problem> {
     }
     all.sort_by_key(|problem| Reverse(problem.samples));
     all
+}
+
+fn warnings(run: &Results) -> Vec<Problem> {
+    let commonest = problems::warnings(run).into_iter().take(LISTED_PROBLEMS);
+    commonest.map(|check| missed_check(check, Status::Error)).collect()
+}
+
+fn missed_check(check: FailedCheck, status: Status) -> Problem {
+    Problem {
+        key: check_key(check.failure),
+        status,
+        message: printable(&check.failure.message).into(),
+        place: Some(problems::place(check.failure)),
+        samples: check.rows.len(),
+    }
+}
+
+fn known_failure(known: &KnownFailureSummary) -> KnownFailure {
+    KnownFailure {
+        scenario: printable(&known.scenario).into(),
+        reason: printable(&known.reason).into(),
+        outcome: problems::known_outcome(known),
+        now_passes: known.now_passes,
+    }
+}
+
+/// As for the run's own pass rate, samples that never ran would make each look like a collapse.
+fn tags(run: &Results) -> Vec<Tag> {
+    let mut tags = Vec::new();
+    if run.summary.missing > 0 {
+        return tags;
+    }
+    for (name, tag) in problems::tags_worst_first(&run.summary) {
+        tags.push(Tag {
+            name: printable(name).into(),
+            pass_rate: percent(tag.pass_rate),
+            minimum: tag.minimum_pass_rate.map(percent).unwrap_or_default(),
+            is_below_minimum: tag.minimum_pass_rate.is_some_and(|minimum| tag.pass_rate < minimum),
+        });
+    }
+    tags
 }
 
 fn root_cause(cause: RootCause) -> Problem {

@@ -2,7 +2,10 @@
 
 use super::replay::replayed;
 use crate::report::findings::Findings;
-use crate::report::text::{DOT, duration, fact, facts, grouped, joined, milliseconds, model_calls, money, printable};
+use crate::report::problems::tags_worst_first;
+use crate::report::text::{
+    DOT, duration, fact, facts, grouped, joined, milliseconds, model_calls, money, printable, retries,
+};
 use crate::results::{Results, Summary, counted, percent, some_of};
 
 const SCORES_PER_LINE: usize = 4;
@@ -44,10 +47,8 @@ fn passed(run: &Results) -> String {
     if summary.errors > 0 {
         parts.push(counted(summary.errors, "error"));
     }
-    match summary.retries {
-        0 => {}
-        1 => parts.push("1 retry".into()),
-        retries => parts.push(format!("{} retries", grouped(retries))),
+    if summary.retries > 0 {
+        parts.push(retries(summary.retries));
     }
     if summary.missing > 0 {
         parts.push(format!("{} not run", grouped(summary.missing as u64)));
@@ -81,11 +82,8 @@ fn scores(summary: &Summary) -> Vec<String> {
     scores.chunks(SCORES_PER_LINE).map(|line| line.join(DOT)).collect()
 }
 
-/// Those that have a minimum first, and then the lowest.
 fn tags(summary: &Summary) -> Vec<String> {
-    let mut sorted: Vec<_> = summary.tags.iter().collect();
-    sorted.sort_by(|(_, a), (_, b)| a.pass_rate.total_cmp(&b.pass_rate));
-    sorted.sort_by_key(|(_, tag)| tag.minimum_pass_rate.is_none());
+    let sorted = tags_worst_first(summary);
     let mut tags = Vec::new();
     for (name, tag) in sorted.iter().take(LISTED_TAGS) {
         let needs = tag

@@ -249,6 +249,45 @@ def improvement(page):
     expect(page.locator(".finding .text")).to_have_text(['contains "yes"', "no"])
 
 
+def beyond_pass_and_fail(page):
+    expect(page.locator(".about")).to_contain_text("auto, which stopped at 3 because no case varied")
+    expect(page.locator(".tile").nth(1)).to_have_text("Samples passed6 of 93 failed · 1 retry")
+    filters = ["All 4", "Failed 1", "Passed 2", "Warned 1", "Known failures 1", "Retried 1"]
+    expect(page.locator("#filters button")).to_have_text(filters)
+    # Expected values read as the scenario wrote them.
+    expect(page.locator("#detail")).to_contain_text('{"z":1,"a":2}')
+    expect(page.locator("#detail")).to_contain_text('say "שָׁלוֹם"')
+
+    expect(page.locator(".panel.tags tbody tr")).to_have_text(["safety✕ 0%100%", "billing100%"])
+    press(page, "billing")
+    expect(listed(page)).to_have_text(["a-retried", "warned"])
+    expect(page.locator("#detail h3")).to_contain_text("tags: billing")
+    press(page, "Retried")
+    expect(page.locator(".sample-scores")).to_contain_text("2 attempts")
+
+    page.locator(".warnings button").click()
+    expect(listed(page)).to_have_text(["warned"])
+    expect(page.locator(".finding .badge")).to_have_text("warning")
+    expect(page.locator(".finding .text")).to_have_text(['contains "please"', "yes"])
+
+    expect(page.locator(".known")).to_contain_text("known: not built yetfailed 3 of 3")
+    page.locator(".known button").click()
+    expect(listed(page)).to_have_text(["known"])
+    expect(page.locator("#detail .notice")).to_have_text("This case is outside the gate: not built yet")
+
+
+def replayed(page):
+    expect(page.locator(".comparison")).to_contain_text("Sampling stopped after 4 samples, because")
+    expect(page.locator(".tile", has_text="Replayed")).to_have_text("Replayed3 of 4saved 45 tokens")
+    page.locator("#cases .id", has_text="row/4").click()
+    expect(page.locator(".finding")).to_contain_text("Run live:")
+    expect(page.locator(".finding .text")).to_contain_text("another")
+    press(page, "Replayed")
+    expect(listed(page)).to_have_text(["row/1", "row/2", "row/3"])
+    expect(page.locator(".sample-scores").last).to_contain_text("replayed")
+    expect(page.locator(".step.model").last).to_contain_text("replayed")
+
+
 def no_journal(page):
     expect(page.locator(".scores")).to_contain_text("88.9%")
     expect(page.locator(".finding").first).to_contain_text("ran without approval")

@@ -130,10 +130,13 @@ fn case_shares(run: &Value) -> Series {
     shares
 }
 
-/// The mean over the cases of the mean over their graded samples.
+/// The mean over the cases in the gate of the mean over their graded samples.
 fn per_sample(run: &Value, key: &str) -> Option<f64> {
     let mut by_case: BTreeMap<String, Vec<f64>> = BTreeMap::new();
     for row in items(&run["cases"]).filter(|row| row["status"] != "error") {
+        if !items(&run["summary"]["case_consistency"]).any(|case| case["id"] == row["id"]) {
+            continue;
+        }
         by_case
             .entry(text(&row["id"]))
             .or_default()

@@ -3,6 +3,7 @@
 const DEFAULT_VIEW = {
   filter: "all",
   score: "",
+  tag: "",
   problem: "",
   search: "",
   in: "everything",

@@ -8,17 +8,22 @@ function caseBadges(testCase) {
     required && badge("neutral", "required"),
     change && badge(CHANGE_TONES[change] ?? "neutral", change),
     isFlaky(testCase) && change !== "newly flaky" && badge("error", "flaky"),
+    testCase.known_failure && badge("neutral", "known failure"),
+    FILTERS.warned.keeps(testCase) && badge("error", "warning"),
+    FILTERS.replayed.keeps(testCase) && badge("neutral", "replayed"),
     FILTERS.retried.keeps(testCase) && badge("neutral", "retried"),
   ];
 }
 
-function checkCard({ score, key, turn, place, message, miss }, side, marks) {
+/** `tone` is `failed`, or `error` for a warning. */
+function checkCard({ score, key, turn, place, message, miss }, tone, side, marks) {
   const field = (label, title) => {
     const draw = score === "world" && label === "actual" ? diffPassage : passage;
     return el("div.field", el("h5", title), draw(miss[label] || "(nothing)", marks(label)));
   };
   const where = el("code.muted", dotted(place, key, turn && `turn ${turn}`));
-  const card = el("section.finding.failed", el("h4", icon("failed"), el("span", `${score}: ${message}`), where));
+  const card = el(`section.finding.${tone}`, el("h4", icon(tone), el("span", `${score}: ${message}`), where));
+  if (tone === "error") card.firstChild.append(badge("error", "warning"));
   if (side === "baseline") card.firstChild.append(badge("neutral", "in the baseline"));
   if (miss?.expected || miss?.actual) {
     const actualTitle = runs.baseline ? `Actual, in the ${side}` : "Actual";
@@ -35,16 +40,18 @@ function findingCard(status, title, text, pattern) {
 
 function findings({ candidate, baseline }, marks) {
   if (!candidate) return [];
-  const { checks, error, judged, status } = candidate;
-  const cards = checks.map((check) => checkCard(check, "candidate", marks));
+  const { checks, warnings, error, replay_miss: replayMiss, judged, status } = candidate;
+  const cards = checks.map((check) => checkCard(check, "failed", "candidate", marks));
   if (error) cards.push(findingCard("error", `Could not be graded: ${error.message}`, error.detail, marks("error")));
+  cards.push(...warnings.map((check) => checkCard(check, "error", "candidate", marks)));
+  if (replayMiss) cards.push(findingCard("neutral", `Run live: ${replayMiss.message}`, replayMiss.detail));
   // A judge's reason for a failure is in its check.
   for (const { pass, reason } of judged) {
     if (pass) cards.push(findingCard("passed", "judge: the rubric is met", reason, marks("judge")));
   }
   // An improvement is explained by what used to fail.
   if (status === "passed" && baseline) {
-    cards.push(...baseline.checks.map((check) => checkCard(check, "baseline", marks)));
+    cards.push(...baseline.checks.map((check) => checkCard(check, "failed", "baseline", marks)));
   }
   return cards;
 }
@@ -104,6 +111,14 @@ function sideHead(testCase, side, samples, onPick) {
   );
 }
 
+function caseHead(testCase) {
+  const { id, tags, known_failure: reason } = testCase;
+  return [
+    el("h3", el("span", id), caseBadges(testCase), tags && el("small.tags", `tags: ${tags.join(", ")}`)),
+    reason && el("p.notice", `This case is outside the gate: ${reason}`),
+  ];
+}
+
 /** `samples` has one for each side, with its details. */
 function drawCase(testCase, samples, marks, onPickSample) {
   const heads = SIDES.map((side) => sideHead(testCase, side, samples, onPickSample));
@@ -115,8 +130,7 @@ function drawCase(testCase, samples, marks, onPickSample) {
 
   const columns = runs.baseline ? "div.columns.two" : "div.columns";
   const focused = document.activeElement.id;
-  const title = el("h3", el("span", testCase.id), caseBadges(testCase));
-  fill(byId("detail"), title, el(columns, heads), findings(samples, marks), el(columns, turns));
+  fill(byId("detail"), caseHead(testCase), el(columns, heads), findings(samples, marks), el(columns, turns));
   for (const button of byId("detail").querySelectorAll(".sample[aria-pressed=true]")) {
     button.parentNode.scrollTop = button.offsetTop - button.offsetHeight * 1.5;
   }

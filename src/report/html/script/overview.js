@@ -1,4 +1,4 @@
-// The top of the page: the verdict, the figures, the chart of scores, the commonest problems and the slowest hops.
+// The top of the page: the verdict, the figures, the chart of scores, and the lists that lead to cases.
 
 const VERDICT_TONES = {
   pass: "passed",
@@ -58,11 +58,11 @@ function changeCell({ baseline, candidate, change }) {
 }
 
 function scoreRow(score) {
-  const { name, baseline, candidate } = score;
+  const { name, baseline, candidate, samples } = score;
   const marks = [baseline && estimateMark(baseline, "baseline"), estimateMark(candidate, "candidate")];
   return el(
     "tr",
-    el("th", { scope: "row" }, name),
+    el("th", { scope: "row" }, name, samples && el("small.samples-behind", `in ${counted(samples, "sample")}`)),
     el("td.plot", el("div.track", marks)),
     baseline && el("td.number.muted", baseline.text),
     el("td.number", candidate.text),
@@ -109,15 +109,41 @@ function problemsPanel({ problems, more_problems: more }, onPick) {
   return el("section.panel.problems", title, problemList(problems, onPick));
 }
 
+function warningsPanel(warnings, onPick) {
+  const title = el("h2", "Commonest warnings", el("small", "They fail no sample"));
+  return el("section.panel.warnings", title, problemList(warnings, onPick));
+}
+
 function rootCausesPanel(causes, onPick) {
   const title = el("h2", "Root causes", el("small", "Where a failure in the agent's spans began"));
   return el("section.panel.causes", title, problemList(causes, onPick));
 }
 
+const linkButton = (text, title, onclick) => el("button.plain", { title, onclick }, text);
+
+function tagsPanel(tags, onPick) {
+  const row = ({ name, pass_rate: passRate, minimum, is_below_minimum: isBelow }) => [
+    linkButton(name, "List these cases", () => onPick({ tag: name })),
+    isBelow ? badge("failed", `${GLYPHS.failed} ${passRate}`) : passRate,
+    minimum,
+  ];
+  const headings = ["Pass rate", tags.some((tag) => tag.minimum) && "Minimum"];
+  return el("section.panel.tags", el("h2", "Tags"), el("div.scrolls", figureTable(headings, tags.map(row))));
+}
+
+function knownFailuresPanel(known, onPick) {
+  const item = ({ scenario, reason, outcome, now_passes: nowPasses }) => {
+    const what = el("span.what", el("span.message", `${scenario}: ${reason}`), el("span.muted", outcome));
+    const onclick = () => onPick({ filter: "known failures", search: scenario, in: "names" });
+    return el("li", el("button", { title: "List these cases", onclick }, icon(nowPasses ? "passed" : "neutral"), what));
+  };
+  const title = el("h2", "Known failures", el("small", "Outside the gate and the pass rate"));
+  return el("section.panel.known", title, el("ul.problem-list.scrolls", known.map(item)));
+}
+
 function slowestPanel(hops, onPick) {
   const row = ({ kind, name, p50, p95, calls, slowest_case: id, slowest_sample: sample }) => {
-    const onclick = () => onPick({ case: id, sample });
-    const link = el("button.plain", { title: "Open its slowest call", onclick }, name);
+    const link = linkButton(name, "Open its slowest call", () => onPick({ case: id, sample }));
     return [[link, " ", el("small", kind)], p50, p95, calls];
   };
   return el("section.panel.slowest", el("h2", "Slowest hops"), figureTable(["p50", "p95", "Calls"], hops.map(row)));
@@ -125,19 +151,23 @@ function slowestPanel(hops, onPick) {
 
 /** `onPick` gets the view that shows what was clicked. */
 function drawOverview(onPick) {
-  const { comparison, problems, slowest, root_causes: causes } = overview;
+  const { comparison, problems } = overview;
   const beside = present([
     comparison && comparisonPanel(comparison),
     problems.length > 0 && problemsPanel(overview, onPick),
   ]);
+  const unlessEmpty = (panel, items) => items.length > 0 && panel(items, onPick);
   const below = present([
-    slowest.length > 0 && slowestPanel(slowest, onPick),
-    causes.length > 0 && rootCausesPanel(causes, onPick),
+    unlessEmpty(tagsPanel, overview.tags),
+    unlessEmpty(warningsPanel, overview.warnings),
+    unlessEmpty(knownFailuresPanel, overview.known_failures),
+    unlessEmpty(slowestPanel, overview.slowest),
+    unlessEmpty(rootCausesPanel, overview.root_causes),
   ]);
   fill(
     byId("overview"),
     banner(overview.banner),
     el("div.panels", scoresPanel(overview), beside.length > 0 && el("div.stack", beside)),
-    below.length > 0 && el("div.panels", below),
+    below.length > 0 && el("div.panels.small", below),
   );
 }

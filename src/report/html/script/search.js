@@ -21,9 +21,9 @@ const isInScope = (scope, label) => SCOPES[scope].labels?.includes(label) ?? tru
 const patternFor = (text) => new RegExp(`(${text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})`, "iu");
 
 /** The conversation comes first, since a check only quotes it. */
-function* labelledTexts({ turns, checks, error, judged }) {
+function* labelledTexts({ turns, checks, warnings, error, judged }) {
   for (const turn of turns ?? []) yield* turn.steps;
-  for (const { message, place, miss } of checks) {
+  for (const { message, place, miss } of [...checks, ...warnings]) {
     yield { label: "check", text: `${message} ${place}` };
     for (const [label, text] of Object.entries(miss ?? {})) yield { label, text };
   }

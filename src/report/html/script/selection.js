@@ -17,15 +17,21 @@ const hasPassed = ({ candidate }) => candidate.length > 0 && regular(candidate).
 /** A filter that `keeps` the cases with such a sample, and `opens` it. */
 const anySample = (opens) => ({ keeps: ({ candidate }) => regular(candidate).some(opens), opens });
 
+/** As the run's own figures do, these filters leave known failures out. */
+const inGate = ({ keeps, opens }) => ({ keeps: (testCase) => !testCase.known_failure && keeps(testCase), opens });
+
 const FILTERS = {
   all: { keeps: () => true },
-  failed: anySample(withStatus("failed")),
-  errors: anySample(withStatus("error")),
-  flaky: { keeps: isFlaky },
-  worse: { keeps: isWorse },
-  better: { keeps: isBetter, opens: withStatus("passed") },
-  passed: { keeps: hasPassed },
+  failed: inGate(anySample(withStatus("failed"))),
+  errors: inGate(anySample(withStatus("error"))),
+  flaky: inGate({ keeps: isFlaky }),
+  worse: inGate({ keeps: isWorse }),
+  better: inGate({ keeps: isBetter, opens: withStatus("passed") }),
+  passed: inGate({ keeps: hasPassed }),
+  warned: anySample((sample) => sample.warned),
+  "known failures": { keeps: (testCase) => Boolean(testCase.known_failure) },
   retried: anySample((sample) => sample.retried),
+  replayed: anySample((sample) => sample.replay),
 };
 
 /** An order with a `measure` ranks a case by its highest sample. */
@@ -51,6 +57,7 @@ const hadProblem = (problem) => (sample) => sample.problems?.includes(problem);
 function narrowed(view, matches) {
   return cases.filter((testCase) => {
     if (matches && !matches.has(testCase)) return false;
+    if (view.tag && !testCase.tags?.includes(view.tag)) return false;
     if (view.score && !testCase.candidate.some(failedScore(view.score))) return false;
     return !view.problem || testCase.candidate.some(hadProblem(view.problem));
   });

@@ -20,6 +20,8 @@ function drawToolbar(onChange) {
   const samples = cases.flatMap((testCase) => testCase.candidate);
   const failedScores = samples.flatMap((sample) => sample.failed_scores ?? []);
   fillMenu("score", "Any score", failedScores, (score) => `Failed ${score}`);
+  const tags = cases.flatMap((testCase) => testCase.tags ?? []);
+  fillMenu("tag", "Any tag", tags, (tag) => tag);
   fill(byId("sort"), optionsOf(ORDERS));
   fill(byId("in"), optionsOf(SCOPES));
 
