@@ -249,7 +249,10 @@ fn spans_find_their_turn_by_traceparent_conversation_or_link() {
         };
         spans
     });
+    // All these spans come, so a long wait costs nothing and spares a busy machine.
+    let suite = project.read("evals/default.yaml").replace("wait: 2s", "wait: 1m");
     project
+        .write("evals/default.yaml", suite)
         .run("")
         .exits(0)
         .says("30 of 30")

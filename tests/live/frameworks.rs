@@ -195,7 +195,7 @@ impl Server {
     /// Two workers, since each takes seconds to import its framework.
     fn command(&self) -> Route {
         let command = setting(&format!("{}_START", self.0)) + " stdio";
-        let agent = json!({"type": "command", "command": command, "reuse": true});
+        let agent = json!({"type": "command", "command": command, "reuse": true, "start_timeout": "5m"});
         protocol("`command`", json!({"agent": agent, "concurrency": 2}))
     }
 
