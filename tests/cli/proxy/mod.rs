@@ -27,9 +27,8 @@ fn shop_reply(request: &Request) -> Reply {
 
 /// The settings of a suite whose agent is shop.py. `more` goes into `model_proxy`.
 fn shop_settings(model: &Mock, more: &str) -> String {
-    let agent = format!(
-        "{{type: command, command: [python3, shop.py, --reuse], reuse: true, env: {{OPENAI_API_KEY: '${{SHOP_KEY}}'}}}}"
-    );
+    let agent =
+        "{type: command, command: [python3, shop.py, --reuse], reuse: true, env: {OPENAI_API_KEY: '${SHOP_KEY}'}}";
     format!(
         "agent: {agent}\nconcurrency: 2\nmodel_proxy: {{upstream: '{}', {more}}}",
         model.url

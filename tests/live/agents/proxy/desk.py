@@ -5,6 +5,7 @@ import os
 import sys
 
 from pydantic_ai import Agent
+from pydantic_ai.exceptions import ModelHTTPError
 
 change = os.environ.get("CHANGE")
 prompt = "Answer from the tools, in one sentence." if change == "prompt" else "Answer from the tools."
@@ -25,5 +26,9 @@ def get_invoice(id: int) -> str:
 
 print(json.dumps({"ready": True}), flush=True)
 for line in sys.stdin:
-    answer = agent.run_sync(json.loads(line)["message"]).output
+    try:
+        answer = agent.run_sync(json.loads(line)["message"]).output
+    except ModelHTTPError as error:
+        print(json.dumps({"error": str(error)}), flush=True)
+        continue
     print(json.dumps({"answer": answer[:12] if change == "code" else answer}), flush=True)
