@@ -15,7 +15,7 @@ type Setting = fn(&[f64], &mut Rng) -> bool;
 const SETTINGS: [(&str, Setting); 6] = [
     ("1 and 1", |chances, random| gate(chances, Times(1), Times(1), random)),
     ("3 and 3", |chances, random| gate(chances, Times(3), Times(3), random)),
-    ("`compare`, 10 and 10", compare),
+    ("`compare`, 3 and 3", compare),
     ("1 and `auto`", |chances, random| gate(chances, Times(1), Auto, random)),
     ("3 and `auto`", |chances, random| gate(chances, Times(3), Auto, random)),
     ("Both `auto`, any exit but 0", any_exit),
@@ -27,7 +27,7 @@ fn gate(chances: &[f64], before: Repeat, after: Repeat, random: &mut Rng) -> boo
 }
 
 fn compare(chances: &[f64], random: &mut Rng) -> bool {
-    let [baseline, candidate] = [(); 2].map(|()| run(chances, Times(10), None, random).results);
+    let [baseline, candidate] = [(); 2].map(|()| run(chances, Times(3), None, random).results);
     Comparison::of(&baseline, &candidate).unwrap().verdict == Outcome::Regressed
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use console::{StyledObject, style};
 
-use super::text::{duration, fact, line, money, printable};
+use super::text::{duration, fact, joined, line, money, printable, tokens};
 use crate::results::compare::{Change, Comparison, Moved, Outcome};
 use crate::results::stats::Passes;
 use crate::results::{counted, percent, some_of};
@@ -90,6 +90,7 @@ pub fn reasons(comparison: &Comparison) -> impl Iterator<Item = String> {
             sampling.stopped_because
         ));
     }
+    lines.extend(extra_spending(comparison));
     lines.extend(blind_spot(comparison));
     if !comparison.identical.is_empty() {
         let cases = counted(comparison.identical.len(), "case");
@@ -122,6 +123,16 @@ fn interval(comparison: &Comparison) -> Option<String> {
     Some(format!(
         "The change in pass rate is {change} points, with a 95% interval of {low} to {high}."
     ))
+}
+
+fn extra_spending(comparison: &Comparison) -> Option<String> {
+    let extra = comparison.extra.as_ref()?;
+    let spent = joined([
+        Some(counted(extra.samples, "sample")),
+        extra.usage.total_tokens.map(tokens),
+        extra.cost.map(|cost| format!("cost {}", money(cost))),
+    ]);
+    Some(format!("Spent on settling this, and in no other figure: {spent}."))
 }
 
 /// What a reader should know before trusting a comparison that found nothing.

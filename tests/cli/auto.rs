@@ -1,10 +1,8 @@
 //! `repeat: auto` and `max_samples`.
 
-use std::collections::HashMap;
-use std::sync::Mutex;
-
 use serde_json::json;
 
+use crate::compare::counting;
 use crate::faults::numbered;
 use crate::support::{Mock, Project, Reply};
 
@@ -16,17 +14,11 @@ const NEVER: Fails = |_, _| false;
 const FLAKY: Fails = |case, ask| case < 10 && (case + ask) % 3 == 0;
 const MUCH_WORSE: Fails = |case, ask| (case + ask) % 3 != 1;
 
-/// Twenty cases. The model is `old` until `MODEL` says otherwise, and answers nothing when it is `down`.
+/// Twenty cases. The model is `old` until `MODEL` says otherwise, and `down` refuses each case the second time.
 fn project(gate: &str, old: Fails, new: Fails) -> (Project, Mock) {
-    let asked = Mutex::new(HashMap::<(bool, u32), u32>::new());
-    let mock = Mock::start(move |request| {
-        let case = request.message().parse().unwrap();
-        let is_old = request.json()["model"] == "old";
-        let mut asked = asked.lock().unwrap();
-        let ask = asked.entry((is_old, case)).or_default();
-        *ask += 1;
-        let is_wrong = if is_old { old(case, *ask) } else { new(case, *ask) };
-        if request.json()["model"] == "down" && *ask == 2 {
+    let mock = counting(move |model, case, ask| {
+        let is_wrong = if model == "old" { old(case, ask) } else { new(case, ask) };
+        if model == "down" && ask == 2 {
             return Reply::status(400);
         }
         Reply::answer(&if is_wrong { "wrong".into() } else { format!("[{case}]") })

@@ -9,21 +9,23 @@ use serde_json::json;
 use crate::faults::numbered;
 use crate::support::{Mock, Project, Reply};
 
+/// `reply` gets the model, the number that is the message, and how often that model has now been asked it.
+pub fn counting(reply: impl Fn(&str, u32, u32) -> Reply + Send + Sync + 'static) -> Mock {
+    let asked = Mutex::new(HashMap::<(String, u32), u32>::new());
+    Mock::start(move |request| {
+        let model = request.json()["model"].as_str().unwrap().to_owned();
+        let case = request.message().parse().unwrap();
+        let mut asked = asked.lock().unwrap();
+        let ask = asked.entry((model.clone(), case)).or_default();
+        *ask += 1;
+        reply(&model, case, *ask)
+    })
+}
+
 /// Twenty cases and a baseline that passed them all. In model `new`, `fails` says which asks of which cases go wrong.
 pub fn with_baseline(repeat: u32, gate: &str, fails: fn(u32, u32) -> bool) -> (Project, Mock) {
-    let asked = Mutex::new(HashMap::<u32, u32>::new());
-    let mock = Mock::start(move |request| {
-        let case = request.message().parse().unwrap();
-        let is_wrong = request.json()["model"] == "new"
-            && fails(
-                case,
-                *asked
-                    .lock()
-                    .unwrap()
-                    .entry(case)
-                    .and_modify(|asks| *asks += 1)
-                    .or_insert(1),
-            );
+    let mock = counting(move |model, case, ask| {
+        let is_wrong = model == "new" && fails(case, ask);
         Reply::answer(&if is_wrong { "wrong".into() } else { format!("[{case}]") })
     });
     let settings = format!(

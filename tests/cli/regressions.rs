@@ -1,10 +1,8 @@
 //! Harm that an edit of the suite, an error, a retry or another grader could hide, and edits that are no harm.
 
-use std::collections::HashMap;
-use std::sync::Mutex;
-
 use serde_json::{Value, json};
 
+use crate::compare::counting;
 use crate::support::{Mock, Project, Reply};
 
 /// The reply to a case, by its number and how often this model has been asked it.
@@ -27,15 +25,7 @@ struct Change {
 impl Change {
     /// Runs `base` with the `old` agent. Every later run gets the `new` one.
     fn new(old: Agent, new: Agent, settings: &str, cases: &[Value]) -> Self {
-        let asked = Mutex::new(HashMap::<(bool, u32), u32>::new());
-        let mock = Mock::start(move |request| {
-            let case = request.message().parse().unwrap();
-            let is_old = request.json()["model"] == "old";
-            let mut asked = asked.lock().unwrap();
-            let ask = asked.entry((is_old, case)).or_default();
-            *ask += 1;
-            if is_old { old(case, *ask) } else { new(case, *ask) }
-        });
+        let mock = counting(move |model, case, ask| if model == "old" { old(case, ask) } else { new(case, ask) });
         let project = Project::new();
         project.write("evals/grade.sh", "echo '{\"score\": 1}'");
         let change = Self { project, mock };

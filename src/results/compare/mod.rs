@@ -32,6 +32,7 @@ use verdict::Grounds;
 
 use super::stats::{ExactTest, Passes, paired_interval};
 use super::{Plan, Results, Row, RunId, Scores};
+use crate::conversation::Usage;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -63,6 +64,9 @@ pub struct Comparison {
     /// With `repeat: auto`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sampling: Option<Sampling>,
+    /// What the samples that were taken to settle it cost. No other figure includes that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extra: Option<Extra>,
     pub baseline: RunName,
     pub candidate: RunName,
     pub paired_cases: usize,
@@ -140,6 +144,13 @@ pub struct RunName {
 pub struct Sampling {
     pub samples: usize,
     pub stopped_because: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Extra {
+    pub samples: usize,
+    pub usage: Usage,
+    pub cost: Option<f64>,
 }
 
 /// Its counts include the samples that were taken to settle the comparison.
@@ -252,6 +263,7 @@ impl Comparison {
             reasons: Vec::new(),
             remedy: None,
             sampling: None,
+            extra: Extra::of(candidate),
             baseline: RunName::of(baseline),
             candidate: RunName::of(candidate),
             paired_cases: compared.len(),
@@ -324,6 +336,20 @@ impl Comparison {
     fn leaves_out_most(&self) -> bool {
         let in_both = self.changed.len() + self.regraded.len() + self.ungraded.len() + self.excused.len();
         in_both + self.added.len().max(self.removed.len()) > self.paired_cases
+    }
+}
+
+impl Extra {
+    fn of(run: &Results) -> Option<Self> {
+        if run.extra_samples.is_empty() {
+            return None;
+        }
+        let usage = Usage::total(run.extra_samples.iter().map(Row::spent));
+        Some(Self {
+            samples: run.extra_samples.len(),
+            usage,
+            cost: run.plan.prices.and_then(|prices| prices.of(usage)),
+        })
     }
 }
 
