@@ -33,7 +33,7 @@ fn a_reply_that_is_not_an_answer_is_an_error_with_its_cause() {
         (
             "adk",
             || Reply::events(&[json!({"author": "a", "partial": true, "content": {"parts": [{"text": "pass"}]}})]),
-            "ended without a whole event",
+            "cut short (stream_stopped)",
         ),
         (
             "adk",
