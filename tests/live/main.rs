@@ -15,6 +15,7 @@ mod proxy;
 mod reference;
 mod telemetry;
 mod tls;
+mod tutorial;
 mod world;
 
 /// What run.sh says about a service. A test never skips for lack of one.
