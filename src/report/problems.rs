@@ -31,9 +31,6 @@ pub fn verdict_word(run: &Results) -> &'static str {
 /// Why the run has its verdict, in one line.
 pub fn why(run: &Results) -> String {
     let mut parts = match (run.verdict, run.selection.shard, &run.comparison) {
-        (Verdict::Pass, _, None) if run.summary.gated_samples() == 0 => {
-            vec!["every case is a known failure, so none was held to the gate".into()]
-        }
         (Verdict::Pass, _, None) => vec!["the gate is met".into()],
         (Verdict::Pass, _, Some(compared)) => {
             vec![format!(

@@ -222,7 +222,7 @@ impl Tally {
     }
 
     /// Every case is a known failure.
-    fn gates_nothing(&self) -> bool {
+    pub fn gates_nothing(&self) -> bool {
         self.known_expected > 0 && self.run_samples() == 0
     }
 
@@ -319,7 +319,10 @@ impl Tally {
         if !self.tolerates(self.errors) {
             doubts.push(ungraded.clone());
         }
-        if !doubts.is_empty() || self.shard.is_some() || self.gates_nothing() {
+        if self.gates_nothing() && self.shard.is_none() {
+            doubts.push("every case is a known failure, so none was held to the gate".into());
+        }
+        if !doubts.is_empty() || self.shard.is_some() {
             return doubts;
         }
 

@@ -232,7 +232,10 @@ impl<'a> Sampler<'a> {
             return outage.answered();
         }
         let is_only_throttled = fault.kind == FaultKind::RateLimited && pause.is_some();
-        if !is_only_throttled && outage.failed(call, &case.id, fault) {
+        // To hang or to crash may be the very failure that is known.
+        let is_expected = case.scenario.known_failure.is_some()
+            && !matches!(fault.kind, FaultKind::Unreachable | FaultKind::Misconfigured);
+        if !is_only_throttled && !is_expected && outage.failed(call, &case.id, fault) {
             self.looks_down.notify_one();
         }
     }

@@ -68,6 +68,7 @@ impl State {
     fn watch_for_variation(&mut self, row: &Row) {
         if let Some(first_outcomes) = &mut self.first_outcomes
             && row.status != Status::Error
+            && self.plan.gate.known_failure(&row.id).is_none()
             && *first_outcomes.entry(row.id.clone()).or_insert(row.status) != row.status
         {
             self.first_outcomes = None;
@@ -133,6 +134,7 @@ impl State {
         let mut decision = Decision::of_gate(&self.tally, &results.plan);
         if let Some(baseline) = baseline
             && results.has_every_sample()
+            && !self.tally.gates_nothing()
         {
             match Comparison::of(baseline, &results) {
                 Ok(comparison) => {

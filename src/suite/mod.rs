@@ -297,6 +297,14 @@ impl Suite {
             let message = format!("no scenario has the tag `{tag}`; {}", suggest(tag, tags));
             return Err(source.error(Problem::new(message).at(tree.near("gate").near("tags").near(tag).place)));
         }
+        let gated = self.cases.iter().filter(|case| case.scenario.known_failure.is_none());
+        let gated_tags: HashSet<&String> = gated.flat_map(|case| &case.scenario.tags).collect();
+        if let Some(tag) = self.gate.tags.keys().find(|tag| !gated_tags.contains(tag)) {
+            let message = format!(
+                "only known failures have the tag `{tag}`, so its minimum can never be missed; remove it until one is mended"
+            );
+            return Err(source.error(Problem::new(message).at(tree.near("gate").near("tags").near(tag).place)));
+        }
         let required = id_set(&self.gate.required);
         for case in self.cases.iter().filter(|case| case.is_among(&required)) {
             vet::required(case)?;

@@ -16,6 +16,8 @@ fn scenarios(cases: &[(&str, &str, &str)]) -> String {
 fn project(settings: &str, cases: &[(&str, &str, &str)]) -> Project {
     let mock = Mock::start(|request| match request.message().as_str() {
         "crash" => Reply::status(400),
+        "hang" => Reply::Stall,
+        "every other" if request.number % 4 == 1 => Reply::answer("ok"),
         message => Reply::answer(message),
     });
     Project::with(&format!("{}\n{settings}", mock.agent()), &scenarios(cases))
@@ -62,8 +64,40 @@ fn known_failures_neither_raise_the_pass_rate_nor_hide_an_outage() {
     ];
     let project = project("gate: {min_pass_rate: 0.6}", &cases);
     project.run("").exits(1).says("the pass rate is 50%");
-    project.run("--scenario c").exits(0).says("none was held to the gate");
     project.run("--scenario d").exits(3);
+}
+
+#[test]
+fn a_run_of_known_failures_alone_is_no_pass() {
+    let project = project("", &[("a", "ok", ""), ("b", "no", KNOWN), ("c", "ok", KNOWN)]);
+    project.run("--run-id base").exits(0);
+    for flags in ["--scenario c", "--only-failed base", "--scenario b --baseline base"] {
+        let outcome = project.run(flags).exits(3).says("Waits for the new index.");
+        outcome.never_says("--resume");
+        let reason = "every case is a known failure, so none was held to the gate";
+        assert_eq!(project.results()["reasons"], json!([reason]));
+    }
+    for index in 1..=2 {
+        let flags = format!("--scenario b --scenario c --shard {index}/2 --output {index}.json");
+        project.run(&flags).exits(0);
+    }
+    project.run("merge 1.json 2.json").exits(3).says("none was held");
+}
+
+#[test]
+fn known_failures_that_hang_are_no_outage() {
+    let hangs = |id| (id, "hang", KNOWN);
+    let cases = [("a", "ok", ""), hangs("b"), hangs("c"), hangs("d")];
+    project("timeout: 1s\nconcurrency: 1", &cases).run("").exits(0);
+}
+
+#[test]
+fn a_known_failure_that_varies_does_not_lengthen_a_baseline() {
+    let cases = [("a", "ok", ""), ("b", "every other", KNOWN)];
+    let project = project("repeat: auto\nconcurrency: 1", &cases);
+    project.run("").exits(0);
+    assert_eq!(project.results()["summary"]["known_failures"][0]["failed"], 1);
+    assert_eq!(project.results()["repeat"], 3);
 }
 
 #[test]
@@ -131,6 +165,11 @@ fn a_gate_that_would_not_do_what_it_says_is_refused() {
     for (gate, keys, cause) in [
         ("gate: {tags: {safty: 1}}", "tags: safety", "did you mean `safety`?"),
         ("gate: {required: a}", KNOWN, "both required and a known failure"),
+        (
+            "gate: {tags: {t: 1}}",
+            "tags: t, known_failure: Slow.",
+            "only known failures have the tag `t`",
+        ),
         ("", "known_failure: false", "takes the reason in words"),
     ] {
         project(gate, &[("a", "ok", keys)]).run("").exits(2).says(cause);
