@@ -340,7 +340,8 @@ impl Suite {
     }
 
     pub fn model_traffic(&self) -> ModelTraffic {
-        ModelTraffic::of(&self.agent, self.model_proxy.as_ref(), self.traces.is_some())
+        let acts_by_itself = self.traces.is_some() || self.world.has_hooks() || !self.mcp.is_empty();
+        ModelTraffic::of(&self.agent, self.model_proxy.as_ref(), acts_by_itself)
     }
 
     pub fn simulator(&self) -> Option<&ModelSettings> {

@@ -49,10 +49,12 @@ pub enum ModelTraffic {
 }
 
 impl ModelTraffic {
-    pub(super) fn of(agent: &AgentSettings, proxy: Option<&ModelProxy>, has_traces: bool) -> Self {
+    /// An agent `acts_by_itself` if the suite watches for more than its replies: its spans, its world or its MCP calls.
+    pub(super) fn of(agent: &AgentSettings, proxy: Option<&ModelProxy>, acts_by_itself: bool) -> Self {
         // An endpoint with code of its own must really run: a replay of its answers would pass whatever changed in it.
-        let is_a_program =
-            agent.connection.start.is_some() || has_traces || proxy.is_some_and(|proxy| proxy.fixed_port().is_some());
+        let is_a_program = agent.connection.start.is_some()
+            || acts_by_itself
+            || proxy.is_some_and(|proxy| proxy.fixed_port().is_some());
         if matches!(agent.kind, Kind::Openai(_)) && !is_a_program {
             Self::Direct
         } else if proxy.is_some() {

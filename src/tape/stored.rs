@@ -59,14 +59,18 @@ struct Texts<'a> {
     request: Cow<'a, str>,
     reply: Cow<'a, str>,
     base64: bool,
+    /// The reply gave away a credential. Replayed without it, it could pass a check that the real one failed.
+    is_scrubbed: bool,
 }
 
 impl<'a> Texts<'a> {
     fn of(request: &'a Request, reply: &'a [u8]) -> Self {
         let text = std::str::from_utf8(reply);
+        let kept = text.map_or_else(|_| BASE64_STANDARD.encode(reply).into(), privacy::scrub);
         Self {
             request: request.text(),
-            reply: text.map_or_else(|_| BASE64_STANDARD.encode(reply).into(), privacy::scrub),
+            is_scrubbed: text.is_ok_and(|text| text != kept),
+            reply: kept,
             base64: text.is_err(),
         }
     }
@@ -91,7 +95,7 @@ impl Serialize for Exchanges {
             content_type: Cow::Borrowed(&exchange.reply.content_type),
             reply: replies.pack(&texts.reply),
             base64: texts.base64,
-            broken: !exchange.reply.is_whole,
+            broken: !exchange.reply.is_whole || texts.is_scrubbed,
             started_at: exchange.started_at,
             duration_us: exchange.duration_us,
             usage: exchange.usage,
