@@ -45,8 +45,7 @@ impl Definition {
         let checks = self.checks.entry(&score, Vec::new());
         checks.insert(checks.partition_point(|known| *known < digest), digest);
         if check.is_judged() {
-            *self.graders.entry(&score, judge) = judge;
-            return;
+            self.graders.entry(&score, judge);
         }
         for test in check.tests() {
             if let Test::Script(script) = test {

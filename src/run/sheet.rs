@@ -9,9 +9,9 @@ use crate::conversation::{Conversation, Fault, Turn};
 use crate::digest::Digest;
 use crate::privacy;
 use crate::results::{Definition, Failure, Row, SampleError, Scores, Status, TurnTrace};
-use crate::score::judge::Judgement;
+use crate::score::judge::{self, Judgement};
 use crate::score::script::ScriptRun;
-use crate::score::{Check, Grade, Miss, Test, Threshold};
+use crate::score::{Check, Grade, Miss, Test, Threshold, any_of};
 use crate::setting::{Location, is_name};
 use crate::store::Record;
 use crate::suite::Case;
@@ -196,7 +196,12 @@ impl<'a> Sheet<'a> {
         let lowest = self.scores.entry(&subject.score, grade.value);
         *lowest = lowest.min(grade.value);
         if let Some(miss) = grade.miss {
-            self.failures.push(subject.failure(turn, &miss));
+            let mut failure = subject.failure(turn, &miss);
+            // The gate and the comparison go easy on the judge's failures, and rules alone have decided this one.
+            if subject.key == any_of::SCORE && subject.score == judge::SCORE && !grade.is_opinion {
+                failure.score = any_of::SCORE.into();
+            }
+            self.failures.push(failure);
             self.misses.push(miss);
         }
     }
@@ -334,6 +339,8 @@ impl Means {
         Grade {
             value: self.seen,
             miss: Some(miss),
+            // The mean of a score that the judge takes part in rests on its opinions.
+            is_opinion: threshold.name == judge::SCORE,
             ..Grade::PASS
         }
     }

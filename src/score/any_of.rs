@@ -11,7 +11,7 @@ pub const SCORE: &str = "any_of";
 /// A check's grade, or why it has none.
 type Outcome = Result<Grade, Fault>;
 
-/// The score that all its checks share, if they do. One that the judge takes part in is only an opinion.
+/// The score that all its checks share, if they do. One that the judge takes part in has the judge's.
 pub fn score_of(scores: &[Cow<'static, str>]) -> Cow<'static, str> {
     if scores.iter().any(|score| score == judge::SCORE) {
         return judge::SCORE.into();
@@ -26,7 +26,8 @@ pub fn score_of(scores: &[Cow<'static, str>]) -> Cow<'static, str> {
 pub fn all(outcomes: &[Outcome]) -> Outcome {
     let grades = || outcomes.iter().flatten();
     let lowest = grades().map(|grade| grade.value).fold(1.0, f64::min);
-    if let Some(failed) = grades().find(|grade| grade.miss.is_some()) {
+    let failures = grades().filter(|grade| grade.miss.is_some());
+    if let Some(failed) = failures.min_by_key(|grade| grade.is_opinion) {
         return Ok(failed.clone().with_value(lowest));
     }
     match outcomes.iter().find_map(|outcome| outcome.as_ref().err()) {
@@ -63,5 +64,6 @@ pub fn none_holds(failures: &[Grade]) -> Grade {
         &joined(|miss| &miss.actual, "\n"),
     );
     let best = failures.iter().map(|grade| grade.value).fold(0.0, f64::max);
+    let grade = grade.opinion_if(failures.iter().any(|grade| grade.is_opinion));
     grade.with_value(best).with_note(&joined(|miss| &miss.note, "\n"))
 }

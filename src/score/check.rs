@@ -92,6 +92,21 @@ impl Check {
             .any(|test| matches!(test, Test::Rule(rule) if rule.reads_world()))
     }
 
+    /// For `any_of`, those of the block that expects most.
+    pub fn expected_tool_calls(&self) -> usize {
+        let of_block = |block: &Vec<Self>| {
+            block
+                .iter()
+                .map(Self::expected_tool_calls)
+                .fold(0, usize::saturating_add)
+        };
+        match &self.test {
+            Test::Rule(rule) => rule.expected_tool_calls(),
+            Test::Judge(_) | Test::Script(_) => 0,
+            Test::AnyOf(blocks) => blocks.iter().map(of_block).max().unwrap_or(0),
+        }
+    }
+
     pub fn score(&self) -> Cow<'static, str> {
         match &self.test {
             Test::Rule(rule) => rule.score().into(),

@@ -18,6 +18,8 @@ pub struct Grade {
     pub miss: Option<Miss>,
     /// Nothing that was hidden, or was still to come when the turn broke off, could have changed it.
     pub is_final: bool,
+    /// It would not have failed but for the judge.
+    pub is_opinion: bool,
 }
 
 /// Why a check failed.
@@ -36,6 +38,7 @@ impl Grade {
         value: 1.0,
         miss: None,
         is_final: false,
+        is_opinion: false,
     };
 
     pub fn fail(message: impl Into<String>, expected: &str, actual: &str) -> Self {
@@ -47,7 +50,7 @@ impl Grade {
                 actual: excerpt(actual, SHOWN_CHARS),
                 note: String::new(),
             }),
-            is_final: false,
+            ..Self::PASS
         }
     }
 
@@ -57,6 +60,10 @@ impl Grade {
 
     pub fn final_if(self, is_final: bool) -> Self {
         Self { is_final, ..self }
+    }
+
+    pub fn opinion_if(self, is_opinion: bool) -> Self {
+        Self { is_opinion, ..self }
     }
 
     pub fn with_value(self, value: f64) -> Self {

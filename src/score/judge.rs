@@ -118,7 +118,7 @@ impl Judgement {
             return Ok(Grade::PASS);
         }
         let grade = Grade::fail("the judge found the rubric not met", &rubric.rubric, seen.turn.answer());
-        Ok(grade.with_note(&self.reason))
+        Ok(grade.with_note(&self.reason).opinion_if(true))
     }
 }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::agent::{Feature, Setup};
 use crate::conversation::{Attachment, Input, Role};
 use crate::digest::{self, Digest};
-use crate::score::{Check, Test};
+use crate::score::Check;
 use crate::setting::{Count, Location, MainKey, Rate, Text};
 
 pub const MAX_TURNS: u32 = 1000;
@@ -157,11 +157,8 @@ impl Case {
     }
 
     pub fn expected_tool_calls(&self) -> usize {
-        let expected = |check: &Arc<Check>| match &check.test {
-            Test::Rule(rule) => rule.expected_tool_calls(),
-            _ => 0,
-        };
-        self.checks().map(expected).sum()
+        let expected = self.checks().map(|check| check.expected_tool_calls());
+        expected.fold(0, usize::saturating_add)
     }
 
     pub fn needs(&self, feature: Feature) -> bool {
