@@ -33,9 +33,16 @@ pub struct Conversation {
     pub broken_turn: Option<Box<Turn>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<Fault>,
+    /// `fault` came after the last turn, as that of a teardown does, and so took nothing from the turns.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fault_came_after: bool,
 }
 
 impl Conversation {
+    pub fn came_to_its_end(&self) -> bool {
+        self.fault.is_none() || self.fault_came_after
+    }
+
     /// Every turn that was begun, a broken one included.
     pub fn all_turns(&self) -> impl Iterator<Item = &Turn> {
         self.turns.iter().chain(self.broken_turn.as_deref())

@@ -51,7 +51,7 @@ impl Marker<'_> {
         let turns = &conversation.turns;
         let planned = match &case.dialogue {
             Dialogue::Scripted(steps) => steps.len(),
-            Dialogue::Simulated(user) if conversation.fault.is_some() => user.turn_limit(),
+            Dialogue::Simulated(user) if !conversation.came_to_its_end() => user.turn_limit(),
             Dialogue::Simulated(_) => turns.len(),
         };
         let sources = &RefCell::default();
@@ -93,7 +93,7 @@ impl Marker<'_> {
         };
         for check in &case.whole {
             let outcome = match &whole {
-                Some(turn) if conversation.fault.is_none() => self.outcome(check, Scope::Whole, &view(turn)),
+                Some(turn) if conversation.came_to_its_end() => self.outcome(check, Scope::Whole, &view(turn)),
                 Some(unfinished) => final_miss(check, &view(unfinished)),
                 None => CheckOutcome::NotReached,
             };
@@ -106,7 +106,7 @@ impl Marker<'_> {
         let conversation = &self.observed.conversation;
         let next = conversation.turns.len();
         if let Some(step) = self.case.steps().get(next)
-            && conversation.fault.is_none()
+            && conversation.came_to_its_end()
         {
             let grade = Grade::fail(
                 "no call was waiting for approval",

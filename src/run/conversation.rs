@@ -86,6 +86,7 @@ impl<'a> Talk<'a> {
     }
 
     pub async fn close(mut self) -> Observed {
+        let came_to_its_end = self.fault().is_none();
         if let Some(mut session) = self.session {
             self.conversation.id = session.id().map(str::to_owned);
             if let Err(fault) = session.close().await {
@@ -107,6 +108,11 @@ impl<'a> Talk<'a> {
         {
             self.stage.failed_teardowns.borrow_mut().add(&fault);
             observed.add_fault(fault);
+        }
+        // A fault of another kind, such as a reply to spare, casts doubt on the turns themselves.
+        let fault = observed.conversation.fault.as_ref();
+        if came_to_its_end && fault.is_some_and(|fault| fault.kind == FaultKind::Ungradable) {
+            Arc::make_mut(&mut observed.conversation).fault_came_after = true;
         }
         observed
     }

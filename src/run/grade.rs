@@ -138,7 +138,7 @@ impl<'a> Grader<'a> {
         let _slot = self.script_slots.acquire().await;
         let (case, turns) = (&self.suite.cases[job.case], &observed.conversation.turns);
         let mut scopes: Vec<Scope> = (0..turns.len()).map(Scope::Turn).collect();
-        if observed.conversation.fault.is_none() {
+        if observed.conversation.came_to_its_end() {
             scopes.push(Scope::Whole);
         }
         let no_worker = WorkerFacts::default();
