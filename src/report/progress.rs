@@ -55,7 +55,7 @@ impl Observer for Progress {
                 ));
             }
             Event::NotRecorded { cases } => note(&format!(
-                "These cases are new, or their messages or state changed, or a credential was removed from their record, so only a run can grade them: {}",
+                "These cases are new, or their messages or state changed, or a credential was removed from their record, or a changed script needs their world, so only a run can grade them: {}",
                 printable(&some_of(cases))
             )),
             Event::NotTornDown { attempts, cause } => note(&format!(

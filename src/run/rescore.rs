@@ -10,9 +10,11 @@ use super::driver::{Driver, Ended};
 use super::event::{Event, Observer};
 use super::grade::{Grader, Ungraded};
 use super::schedule::{Job, Purpose, regular_jobs};
+use super::sheet::Observed;
 use super::state::State;
 use super::tapes::Tapes;
-use super::{signals, spec};
+use super::{checks, scripts, signals, spec};
+use crate::agent::ModelSettings;
 use crate::results::{Execution, Plan, Results};
 use crate::store::{Record, Recording};
 use crate::suite::{Case, Suite};
@@ -80,7 +82,7 @@ impl Rescore {
         let samples = jobs.filter_map(|job| {
             let case = &cases[job.case];
             match self.recording.get(&case.id, job.sample) {
-                Ok(Some(record)) if can_stand_for(&record, case) => Some(Ok(Ungraded { job, record })),
+                Ok(Some(record)) if can_stand_for(&record, case, &self.suite) => Some(Ok(Ungraded { job, record })),
                 Ok(_) if job.purpose == Purpose::Settling => None,
                 Ok(_) => {
                     not_recorded.push(&case.id);
@@ -110,7 +112,21 @@ impl Rescore {
     }
 }
 
-/// A scrubbed record cannot be graded anew, so it stands only while its checks do.
-fn can_stand_for(record: &Record, case: &Case) -> bool {
-    record.inputs == case.input_digest && (!record.scrubbed || record.row.digest == case.digest)
+fn can_stand_for(record: &Record, case: &Case, suite: &Suite) -> bool {
+    if record.inputs != case.input_digest {
+        return false;
+    }
+    if !record.scrubbed {
+        return !scripts::need_what_is_gone(suite, case, record);
+    }
+    // It cannot be graded anew, so it stands only while its checks, its scripts and its judge do.
+    record.row.digest == case.digest
+        && !scripts::have_changed(case, &record.scripts)
+        && has_every_judgement(record, case, suite)
+}
+
+fn has_every_judgement(record: &Record, case: &Case, suite: &Suite) -> bool {
+    let judge = suite.judge.as_ref().map(ModelSettings::digest);
+    let checked = checks::apply(case, record.row.sample, &Observed::from(record.clone()), judge);
+    checked.questions.is_empty()
 }

@@ -8,6 +8,7 @@ use super::destination::Destination;
 use super::event::{Afresh, Event, Observer};
 use super::grade::Ungraded;
 use super::schedule::{Job, Purpose};
+use super::scripts;
 use super::spec::{Spec, case_ids};
 use super::state::State;
 use crate::results::{Plan, Results, Status};
@@ -32,7 +33,7 @@ pub fn find(spec: &Spec, destination: &Destination, observer: &mut dyn Observer)
     let description = Journal::read_description(latest.id)?;
     if let Some(what) = spec.plan.mismatch(&description.plan) {
         bail!(
-            "`{run_id}` cannot be resumed: the suite has changed, and the {what} differ. Run it again without --resume"
+            "`{run_id}` cannot be resumed: the {what} differ from those it began with. Resume it with the same suite and flags, or run it again without --resume"
         );
     }
     if let Some(file) = changed_source(&description.plan, &spec.suite) {
@@ -95,7 +96,7 @@ pub fn restore(
     let Some((latest, before)) = earlier.split_first() else {
         return Ok(waiting(None, Vec::new()));
     };
-    let recovered = recover(latest, before, journal)?;
+    let recovered = recover(suite, latest, before, journal)?;
     if recovered > 0 {
         observer.notice(Event::Recovered { samples: recovered });
     }
@@ -105,7 +106,7 @@ pub fn restore(
     if let Some(recording) = &mut recording {
         recording.for_each(|record| {
             let purpose = state.purpose_of(&record.row);
-            match (worth(&record), suite.position_of(&record.row.id)) {
+            match (worth(&record, suite), suite.position_of(&record.row.id)) {
                 (Worth::Conversation, Some(case)) => {
                     ungraded.push((
                         record.row.id,
@@ -138,8 +139,19 @@ enum Worth {
     Nothing,
 }
 
-fn worth(record: &Record) -> Worth {
-    if record.awaits_grading && record.conversation.fault.is_none() && !record.scrubbed {
+fn worth(record: &Record, suite: &Suite) -> Worth {
+    let can_be_graded = record.conversation.fault.is_none() && !record.scrubbed;
+    // No digest of the plan covers a script's code, and git sees only the files that it tracks.
+    if !record.scripts.is_empty()
+        && let Some(case) = suite.case(&record.row.id)
+        && scripts::have_changed(case, &record.scripts)
+    {
+        if can_be_graded && !scripts::need_what_is_gone(suite, case, record) {
+            Worth::Conversation
+        } else {
+            Worth::Nothing
+        }
+    } else if record.awaits_grading && can_be_graded {
         Worth::Conversation
     } else if record.row.status == Status::Error {
         Worth::Nothing
@@ -149,7 +161,7 @@ fn worth(record: &Record) -> Worth {
 }
 
 /// Copies into the latest journal the useful samples that only those `before` it have, and says how many.
-fn recover(latest: &Results, before: &[Results], journal: &Journal) -> Result<usize> {
+fn recover(suite: &Suite, latest: &Results, before: &[Results], journal: &Journal) -> Result<usize> {
     if before.is_empty() {
         return Ok(0);
     }
@@ -160,7 +172,8 @@ fn recover(latest: &Results, before: &[Results], journal: &Journal) -> Result<us
             continue;
         };
         recording.for_each(|record| {
-            let is_new = worth(&record) != Worth::Nothing && kept.insert((record.row.id.clone(), record.row.sample));
+            let is_new =
+                worth(&record, suite) != Worth::Nothing && kept.insert((record.row.id.clone(), record.row.sample));
             if is_new && execution.execution_id != latest.execution_id {
                 journal.append(&record)?;
                 recovered += 1;

@@ -7,7 +7,8 @@ use crate::agent::process::WorkerFacts;
 use crate::conversation::Turn;
 use crate::score::script::{Script, ScriptRun};
 use crate::score::{Check, Test, TurnView};
-use crate::suite::Case;
+use crate::store::Record;
+use crate::suite::{Case, Suite};
 
 /// What a check looks at.
 #[derive(Clone, Copy)]
@@ -41,6 +42,24 @@ pub fn any_among<'a>(checks: impl IntoIterator<Item = &'a Arc<Check>>) -> bool {
 
 pub fn has_any(case: &Case) -> bool {
     any_among(case.checks())
+}
+
+/// Whether one of `runs` is of a script that `case` no longer has, or whose code has changed since.
+pub fn have_changed(case: &Case, runs: &[ScriptRun]) -> bool {
+    runs.iter()
+        .any(|run| !among(case.checks()).any(|script| script.made(run)))
+}
+
+/// Whether grading `record` would run a script that looks at what its worker has since cleared away.
+pub fn need_what_is_gone(suite: &Suite, case: &Case, record: &Record) -> bool {
+    let is_too_late = |script: &Script, scope: Scope| {
+        script.find(scope.turn_number(), &record.scripts).is_none()
+            && (suite.world.has_hooks() || script.names_scratch())
+    };
+    let conversation = &record.conversation;
+    let mut turns = 0..conversation.turns.len();
+    turns.any(|index| among(case.checks_of_turn(index)).any(|script| is_too_late(script, Scope::Turn(index))))
+        || conversation.came_to_its_end() && among(&case.whole).any(|script| is_too_late(script, Scope::Whole))
 }
 
 /// Runs the scripts for `scope` that are not among `runs` yet, one after another.

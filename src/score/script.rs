@@ -91,9 +91,21 @@ impl Script {
         }
     }
 
+    pub fn made(&self, run: &ScriptRun) -> bool {
+        run.source == self.source
+    }
+
+    /// Whether its command or its code names the worker's scratch folder.
+    pub fn names_scratch(&self) -> bool {
+        let code = program_file(&self.command, &self.folder).and_then(|file| std::fs::read(file).ok());
+        let code = code.unwrap_or_default();
+        let names_it = |text: &str| text.contains("SCRATCH_DIR");
+        self.command.args.iter().any(|argument| names_it(argument)) || names_it(&String::from_utf8_lossy(&code))
+    }
+
     /// What this very script printed for `turn`.
     pub fn find<'a>(&self, turn: Option<u32>, runs: &'a [ScriptRun]) -> Option<&'a ScriptRun> {
-        runs.iter().find(|run| run.source == self.source && run.turn == turn)
+        runs.iter().find(|run| self.made(run) && run.turn == turn)
     }
 
     pub async fn run(

@@ -43,6 +43,7 @@ mod span_evidence;
 mod spans;
 mod streaming_agents;
 mod telemetry;
+mod together;
 mod trace_files;
 mod transport;
 mod workers;
