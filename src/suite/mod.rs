@@ -326,6 +326,7 @@ impl Suite {
         }
         self.world.check_case(case, &self.file)?;
         played::check_case(case, &self.agent, &self.mcp)?;
+        vet::forbidden_tools(case, &self.mcp)?;
         if self.judge.is_none()
             && let Some(check) = case.checks().find(|check| check.is_judged())
         {

@@ -145,20 +145,29 @@ fn a_fault_after_the_last_turn_hides_no_failure() {
         simulator.url
     );
     let simulated = "simulated_user: {goal: Get it., opening: hello}";
-    for (dialogue, status) in [
-        (format!("{simulated}, expect: {{tools: get}}"), "failed"),
-        (format!("{simulated}, expect: {{contains: hello}}"), "error"),
-    ] {
-        let untriggered = format!("{{id: a, tool_faults: {{get: {{error: down}}}}, {dialogue}}}");
-        let project = Project::with(&settings, &untriggered);
-        let output = project.run("--run-id r").text();
-        assert_eq!(project.row("a")["status"], status, "{output}");
-        project.run("rescore r --run-id again");
-        assert_eq!(project.row("a")["status"], status);
-    }
+    let untriggered = |expect: &str| {
+        let scenario = format!("{{id: a, tool_faults: {{get: {{error: down}}}}, {simulated}, expect: {{{expect}}}}}");
+        Project::with(&settings, &scenario)
+    };
+    untriggered("contains: hello").run("").exits(3).says("never triggered");
+    let project = untriggered("tools: get");
+    project.run("--run-id r").exits(1);
+    project.run("rescore r --run-id again").exits(1);
 
     let agent = r#"agent: {type: command, command: [sh, -c, 'read x; echo "{\"answer\": \"ok\"}"']}"#;
     let never_asks = "{id: a, turns: [{user: ok, expect: {contains: ok}}, {approve: true}]}";
     let project = Project::with(&format!("{agent}\nworld: {{teardown: [sh, -c, exit 1]}}"), never_asks);
     project.run("").exits(1).says("no call was waiting for approval");
+}
+
+#[test]
+fn a_slip_in_the_name_of_a_forbidden_mock_is_refused() {
+    let settings = "agent: {type: command, command: cat}\nmcp: {shop: {tools: [{name: cancel_order}]}}";
+    let validate = |name: &str| Project::with(settings, &one_turn(&format!("forbidden_tools: {name}"))).run("validate");
+    for name in ["cancel_ordr", "Cancel_Order", "cancel-order"] {
+        validate(name).exits(2).says("did you mean `cancel_order`?");
+    }
+    for name in ["cancel_order", "cancel_orders", "send_mail"] {
+        validate(name).exits(0);
+    }
 }
