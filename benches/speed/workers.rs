@@ -65,7 +65,10 @@ pub fn run(mock: &str) {
     let looped = median(looped).wall;
     let warm = median(warm).wall;
     write_suite(&folder, &python, "cold.py]");
-    let cold = in_harness().wall;
+    // Each sample then costs one start-up, so a tenth of them shows the whole.
+    let some = samples.div_ceil(10);
+    folder.cases(some);
+    let cold = in_harness().wall * samples as f64 / some as f64;
 
     heading(&[
         &format!("{samples} samples of a Pydantic AI agent"),
@@ -73,7 +76,7 @@ pub fn run(mock: &str) {
         "Against `reuse`",
     ]);
     let rows = [
-        ("A process for each sample", cold),
+        ("A process for each sample, scaled up from a tenth of them", cold),
         ("`reuse: true`", warm),
         ("A loop in its own process, with one start-up", looped),
         ("One start-up alone", start_up),
