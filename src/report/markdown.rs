@@ -54,7 +54,7 @@ fn heading(run: &Results) -> String {
     };
     let word = problems::verdict_word(run);
     let name = inline(run.run_id.short());
-    let suite = inline(&run.evalset.id);
+    let suite = inline(&run.plan.evalset.id);
     let reasons = bullets(problems::reasons(run));
     format!("## {icon} {word}: {name} on {suite}\n\n{reasons}")
 }

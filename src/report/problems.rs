@@ -30,7 +30,7 @@ pub fn verdict_word(run: &Results) -> &'static str {
 
 /// Why the run has its verdict, in one line.
 pub fn why(run: &Results) -> String {
-    let mut parts = match (run.verdict, run.selection.shard, &run.comparison) {
+    let mut parts = match (run.verdict, run.plan.selection.shard, &run.comparison) {
         (Verdict::Pass, _, None) => vec!["the gate is met".into()],
         (Verdict::Pass, _, Some(compared)) => {
             vec![format!(
@@ -62,7 +62,7 @@ pub fn reasons(run: &Results) -> Vec<String> {
     if reasons.is_empty() {
         reasons.push(why(run));
     }
-    if !run.is_finished() && run.selection.shard.is_none() {
+    if !run.is_finished() && run.plan.selection.shard.is_none() {
         let graded = run.summary.passed + run.summary.failed;
         let expected = counted(run.summary.gated_samples(), "sample");
         reasons.push(format!("the run is not finished: {graded} of {expected} graded"));
@@ -127,8 +127,8 @@ impl<'a> Case<'a> {
 pub fn cases_by_id(run: &Results) -> impl Iterator<Item = Case<'_>> {
     by_case(&run.cases).filter_map(|rows| {
         let worst = rows.iter().min_by_key(|row| row.status)?;
-        let required = run.gate.requires(&worst.id);
-        let known_failure = run.gate.known_failure(&worst.id);
+        let required = run.plan.gate.requires(&worst.id);
+        let known_failure = run.plan.gate.known_failure(&worst.id);
         Some(Case {
             rows,
             worst,

@@ -11,6 +11,7 @@ mod replay;
 mod row;
 mod run_id;
 mod sampling;
+mod scores;
 pub mod stats;
 mod summary;
 mod tags;
@@ -27,9 +28,10 @@ pub use gate::Gate;
 pub use known_failure::{KnownFailure, KnownFailureSummary};
 pub use plan::{Evalset, ModelName, Plan, Selection, Shard, SourceState};
 pub use replay::{Replay, ReplaySummary};
-pub use row::{Failure, Row, SampleError, Scores, Status, TurnTrace, by_case};
+pub use row::{Failure, Row, SampleError, Status, TurnTrace, by_case};
 pub use run_id::{Execution, RunId};
 pub use sampling::{Auto, FLAKY_BASELINE_REPEAT, STEADY_BASELINE_REPEAT};
+pub use scores::Scores;
 pub use summary::{CaseConsistency, Summary};
 pub use tags::{TagSummary, Tags};
 pub use tally::Tally;
@@ -60,15 +62,6 @@ pub struct Results {
     pub summary: Summary,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub comparison: Option<Comparison>,
-}
-
-/// The plan's fields read as the file's own, which they are in JSON.
-impl std::ops::Deref for Results {
-    type Target = Plan;
-
-    fn deref(&self) -> &Plan {
-        &self.plan
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,16 +1,15 @@
 //! One sample's outcome.
 
-use std::borrow::{Borrow, Cow};
-use std::collections::BTreeMap;
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
-use super::{Definition, Replay};
+use super::{Definition, Replay, Scores};
 use crate::conversation::{FaultKind, TraceParent, Usage};
 use crate::digest::Digest;
-use crate::score::{SCORES, judge};
+use crate::score::judge;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
@@ -153,99 +152,9 @@ pub fn by_case(rows: &[Row]) -> impl Iterator<Item = &[Row]> {
     rows.chunk_by(|a, b| a.id == b.id)
 }
 
-/// Values by score name, built-in scores first. It is a list because a map would be most of a row's memory.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Scores<T = f64>(Vec<(Cow<'static, str>, T)>);
-
-impl<T> Scores<T> {
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &T)> {
-        self.0.iter().map(|(name, value)| (name.as_ref(), value))
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn get(&self, name: &str) -> Option<&T> {
-        self.iter().find(|(known, _)| *known == name).map(|(_, value)| value)
-    }
-
-    /// The value for `name`, which begins as `initial`.
-    pub fn entry(&mut self, name: &str, initial: T) -> &mut T {
-        let rank = |name: &str| SCORES.iter().position(|known| *known == name).unwrap_or(SCORES.len());
-        let at = self.0.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
-            let at = self
-                .0
-                .partition_point(|(known, _)| (rank(known), known.as_ref()) < (rank(name), name));
-            self.0.reserve_exact(1);
-            self.0.insert(
-                at,
-                (
-                    SCORES
-                        .get(rank(name))
-                        .map_or_else(|| name.to_owned().into(), |known| (*known).into()),
-                    initial,
-                ),
-            );
-            at
-        });
-        &mut self.0[at].1
-    }
-
-    pub fn map<U>(&self, convert: impl Fn(&T) -> U) -> Scores<U> {
-        Scores(
-            self.0
-                .iter()
-                .map(|(name, value)| (name.clone(), convert(value)))
-                .collect(),
-        )
-    }
-}
-
 impl Scores {
     /// Each score's mean over the rows that have it.
     pub fn mean_of<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Self {
         Self::mean(rows.into_iter().map(|row| &row.scores))
-    }
-
-    /// Each score's mean over those of `all` that have it.
-    pub fn mean(all: impl IntoIterator<Item = impl Borrow<Self>>) -> Self {
-        let mut totals: Scores<Total> = Scores::default();
-        for scores in all {
-            for (name, value) in scores.borrow().iter() {
-                let total = totals.entry(name, Total::default());
-                total.sum += value;
-                total.count += 1.0;
-            }
-        }
-        totals.map(|total| total.sum / total.count)
-    }
-}
-
-#[derive(Default)]
-struct Total {
-    sum: f64,
-    count: f64,
-}
-
-impl<T> Default for Scores<T> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
-
-impl<T: Serialize> Serialize for Scores<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.iter())
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Scores<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut scores = Self::default();
-        for (name, value) in BTreeMap::<String, T>::deserialize(deserializer)? {
-            scores.entry(&name, value);
-        }
-        Ok(scores)
     }
 }

@@ -58,7 +58,7 @@ fn passed(run: &Results) -> String {
 
 /// How often any, and all, of a case's samples pass. `None` for a run without repeats.
 pub fn repeats(run: &Results) -> Option<String> {
-    let k = run.repeat;
+    let k = run.plan.repeat;
     if k <= 1 {
         return None;
     }
