@@ -143,7 +143,8 @@ fn no_credential_reaches_a_tape_or_a_log() {
     for secret in keys.into_iter().chain(["cookie-000005"]) {
         assert!(!written.contains(secret), "{secret}");
     }
-    project.run("--replay tapes --offline").exits(0);
+    // Masked, the reply could pass a check that the real one failed.
+    project.run("--replay tapes --offline").exits(3).says("no whole reply");
     project.run("rescore first --run-id again").exits(0);
 }
 
