@@ -100,7 +100,7 @@ fn the_results_file() {
     let changing = [
         (r#""[0-9]{4}-[0-9T:.-]+Z""#, r#""[time]""#),
         (r#"_ms": \d+"#, r#"_ms": 0"#),
-        (r"[0-9a-f]{8}-[0-9a-f-]{27}", "[uuid]"),
+        (r"[0-9a-f]{8}-[0-9a-f-]{27}", "[id]"),
         (r"1:\d{4,5}", "1:[port]"),
     ];
     insta::with_settings!({filters => changing}, { assert_json_snapshot!(project.results()) });

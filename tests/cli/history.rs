@@ -31,7 +31,7 @@ fn requests(settings: &str, history: &str, reply: fn(&str) -> Reply) -> String {
     assert!(!project.text_under(".eval").contains("JVBERi0xLjc"));
     let bodies: Vec<Value> = mock.requests().iter().map(|request| request.json()).collect();
     let uuid = Regex::new(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").unwrap();
-    uuid.replace_all(&format!("{:#}", json!(bodies)), "[uuid]").into()
+    uuid.replace_all(&format!("{:#}", json!(bodies)), "[id]").into()
 }
 
 #[test]

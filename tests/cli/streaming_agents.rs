@@ -43,7 +43,7 @@ fn run(kind: &str, mock: &Mock, turns: &str) -> Outcome {
 fn last_request(mock: &Mock) -> String {
     let body = format!("{:#}", mock.requests().last().unwrap().json());
     let uuid = Regex::new(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").unwrap();
-    uuid.replace_all(&body, "[uuid]").into()
+    uuid.replace_all(&body, "[id]").into()
 }
 
 #[test]

@@ -193,7 +193,7 @@ impl Outcome {
             (r"(?m)^time per sample .*\n", ""),
             (r" *\b\d+(\.\d+)? (µs|ms|s)\b", " [time]"),
             (r" *[█▒]+", " [bar]"),
-            (r"\b[0-9a-f]{8}((-[0-9a-f]{4}){3}-[0-9a-f]{12})?\b", "[uuid]"),
+            (r"\b[0-9a-f]{8}((-[0-9a-f]{4}){3}-[0-9a-f]{12})?\b", "[id]"),
             (r"127\.0\.0\.1:\d+", "127.0.0.1:[port]"),
         ];
         let text = format!("exit {}\n{}", self.code.unwrap_or(-1), self.text());

@@ -15,7 +15,7 @@ use crate::support::Project;
 fn steady(text: &str) -> String {
     let changing = [
         (r#"(time|timestamp)="[^"]*""#, r#"$1="…""#),
-        (r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "[uuid]"),
+        (r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "[id]"),
         (r"(?m)^(Time |\| time per sample).*\n", ""),
         (r"127\.0\.0\.1:\d+", "127.0.0.1:[port]"),
     ];
