@@ -22,7 +22,7 @@ pub struct Listed {
     suite: String,
     passed: usize,
     expected_case_samples: usize,
-    /// `None` while samples are missing, since they are not failures.
+    /// `None` while samples are missing, since they are not failures, and if every case is a known failure.
     pass_rate: Option<f64>,
     total_tokens: Option<u64>,
     revision: Option<String>,
@@ -41,7 +41,7 @@ impl From<Results> for Listed {
             suite: run.plan.evalset.id,
             passed: run.summary.passed,
             expected_case_samples: run.summary.gated_samples(),
-            pass_rate: if run.summary.missing == 0 {
+            pass_rate: if run.summary.missing == 0 && run.summary.gated_samples() > 0 {
                 Some(run.summary.pass_rate)
             } else {
                 None

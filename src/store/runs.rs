@@ -68,10 +68,11 @@ fn find(run: &str) -> Result<Found> {
         Some(archived) => Ok(Found::Results(archived.into())),
         None if Path::new(run).is_file() => Ok(Found::Results(read_results(Path::new(run))?.into())),
         None => {
-            let known = files::stems(ARCHIVE, ".json");
+            let archived = files::stems(ARCHIVE, ".json");
+            let known: Vec<RunId> = archived.iter().filter_map(|name| name.parse().ok()).collect();
             bail!(
                 "there is no run `{run}` in {ARCHIVE}; {}",
-                suggest(run, known.iter().map(String::as_str))
+                suggest(run, known.iter().map(RunId::short))
             )
         }
     }

@@ -108,7 +108,10 @@ pub fn of_run(run: &Results) -> Vec<Point> {
 fn figures(run: &Results) -> Vec<Point> {
     let summary = &run.summary;
     let identity = Attributes::identity(run);
-    let mut points = vec![PASS_RATE.point(summary.pass_rate, identity.clone())];
+    let mut points = Vec::new();
+    if summary.gated_samples() > 0 {
+        points.push(PASS_RATE.point(summary.pass_rate, identity.clone()));
+    }
     for (name, mean) in summary.scores.iter() {
         points.push(RUN_SCORE.point(*mean, identity.for_score(name)));
     }

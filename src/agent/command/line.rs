@@ -64,7 +64,7 @@ impl Reader {
     }
 
     pub fn read(&mut self, output: &[u8], input: &Input, turn: &mut Turn) -> Result<(), Fault> {
-        let line: Line = parse(output, "one JSON line with an `answer`")?;
+        let line: Line = parse(output, "one JSON line with an `answer` (logs go to stderr)")?;
         if let (Some(ours), Some(named)) = (&self.session_id, &line.session_id)
             && named != ours
         {
