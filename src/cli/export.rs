@@ -5,7 +5,7 @@ use crate::report::progress::{note, warn};
 use crate::results::{Results, counted};
 use crate::run::signals::{Interrupted, block_on};
 use crate::store::{self, Recording};
-use crate::telemetry::{Delivery, Destination, Settings, Signal, trace_id};
+use crate::telemetry::{Delivery, Outlet, Settings, Signal, trace_id};
 
 /// Send a saved run to an OpenTelemetry Collector
 #[derive(clap::Args)]
@@ -20,7 +20,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Exit> {
     let settings = Settings::from_env()?;
     ensure!(
-        !settings.destinations.is_empty(),
+        !settings.outlets.is_empty(),
         "the export is off; set EVAL_OTEL_EXPORTER_OTLP_ENDPOINT, for example to http://127.0.0.1:4318"
     );
     let name = store::given_or_latest(args.run.as_deref())?;
@@ -47,7 +47,7 @@ impl AfterRun {
 
     /// A failure is told on stderr, and never changes the run's exit code.
     pub fn export(self, run: &Results) {
-        if !self.0.destinations.is_empty() && run.completed_at.is_some() {
+        if !self.0.outlets.is_empty() && run.completed_at.is_some() {
             send(&self.0, run, run.run_id.short());
         }
     }
@@ -86,19 +86,19 @@ async fn send_each(settings: &Settings, run: &Results) -> Result<Exit> {
         ));
     }
     let mut exit = Exit::Success;
-    for destination in &settings.destinations {
-        let delivery = destination.export(run, recording.as_mut()).await;
+    for outlet in &settings.outlets {
+        let delivery = outlet.export(run, recording.as_mut()).await;
         if delivery.failure.is_some() {
             exit = Exit::Incomplete;
         }
-        tell(run, destination, delivery);
+        tell(run, outlet, delivery);
     }
     Ok(exit)
 }
 
-fn tell(run: &Results, destination: &Destination, delivery: Delivery) {
-    let signal = destination.signal;
-    let place = destination.place();
+fn tell(run: &Results, outlet: &Outlet, delivery: Delivery) {
+    let signal = outlet.signal;
+    let place = outlet.place();
     let sent = counted(delivery.accepted, signal.item());
     let failed = format!("the export of {} to {place} failed", signal.name());
     match delivery.failure {

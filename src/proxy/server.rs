@@ -172,11 +172,12 @@ impl Gate {
 
     async fn handle(&self, request: Request<Incoming>) -> Result<Response<ReplyBody>, Infallible> {
         let uri = request.uri().clone();
-        let Some(path) = below(uri.path(), &self.secret_prefix).filter(|_| is_from_a_local_program(&request)) else {
-            return Ok(own_error(
-                StatusCode::FORBIDDEN,
-                "this address serves only the agent that was given it",
-            ));
+        let path = match below(uri.path(), &self.secret_prefix) {
+            Some(path) if is_from_a_local_program(&request) => path,
+            _ => {
+                let message = "this address serves only the agent that was given it";
+                return Ok(own_error(StatusCode::FORBIDDEN, message));
+            }
         };
         Ok(self.upstreams.answer(request, path, &self.track()).await)
     }

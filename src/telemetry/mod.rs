@@ -6,17 +6,17 @@
 
 mod attributes;
 mod content;
-mod destination;
 mod gauges;
 mod link;
 mod otlp_grpc;
 mod otlp_http;
+mod outlet;
 mod reply;
 mod request;
 mod settings;
 mod spans;
 
-pub use destination::{Delivery, Destination};
+pub use outlet::{Delivery, Outlet};
 pub use request::Signal;
 pub use settings::Settings;
 pub use spans::trace_id;

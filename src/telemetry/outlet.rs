@@ -13,7 +13,7 @@ use super::spans;
 use crate::results::Results;
 use crate::store::Recording;
 
-pub struct Destination {
+pub struct Outlet {
     pub signal: Signal,
     pub(super) sink: Sink,
     pub(super) resource: Resource,
@@ -33,7 +33,7 @@ pub struct Delivery {
     pub failure: Option<anyhow::Error>,
 }
 
-impl Destination {
+impl Outlet {
     pub fn place(&self) -> String {
         match &self.sink {
             Sink::Console => "stdout".into(),

@@ -13,8 +13,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use url::Url;
 
 use super::attributes::Attributes;
-use super::destination::{Destination, Sink};
 use super::link::{Client, Link};
+use super::outlet::{Outlet, Sink};
 use super::request::{Compression, Signal};
 use super::{otlp_grpc, otlp_http};
 use crate::agent::address::{Address, take_basic_auth};
@@ -37,7 +37,7 @@ const COMPRESSIONS: &[(&str, Compression)] = &[("gzip", Compression::Gzip), ("no
 
 pub struct Settings {
     /// Empty when the export is off.
-    pub destinations: Vec<Destination>,
+    pub outlets: Vec<Outlet>,
     pub wants_content: bool,
 }
 
@@ -56,27 +56,27 @@ enum Protocol {
 
 impl Settings {
     pub fn from_env() -> Result<Self> {
-        let destinations = destinations()?;
-        let has_traces = destinations.iter().any(|to| to.signal == Signal::Traces);
+        let outlets = outlets()?;
+        let has_traces = outlets.iter().any(|to| to.signal == Signal::Traces);
         Ok(Self {
             wants_content: Content::for_export()? == Content::Exported && has_traces,
-            destinations,
+            outlets,
         })
     }
 }
 
-fn destinations() -> Result<Vec<Destination>> {
-    let mut destinations = Vec::new();
+fn outlets() -> Result<Vec<Outlet>> {
+    let mut outlets = Vec::new();
     if read("SDK_DISABLED", one_of(SWITCH))? == Some(true) {
-        return Ok(destinations);
+        return Ok(outlets);
     }
     for signal in [Signal::Traces, Signal::Metrics] {
         if let Some(sink) = sink(signal)? {
             let resource = resource()?;
-            destinations.push(Destination { signal, sink, resource });
+            outlets.push(Outlet { signal, sink, resource });
         }
     }
-    Ok(destinations)
+    Ok(outlets)
 }
 
 /// `None` when the signal is off.
