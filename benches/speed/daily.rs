@@ -32,7 +32,7 @@ fn write_trace(folder: &Folder, spans: usize) {
     let said =
         |role: &str, text: &str| json!([{"role": role, "parts": [{"type": "text", "content": text}]}]).to_string();
     let turn = [
-        ("gen_ai.operation.name", "invoke_agent".into()),
+        ("gen_ai.operation.name", "chat".into()),
         ("gen_ai.input.messages", said("user", "Where are my orders?")),
         ("gen_ai.output.messages", said("assistant", "They are all shipped.")),
     ];
@@ -48,7 +48,7 @@ fn write_trace(folder: &Folder, spans: usize) {
     };
     let opening = format!(
         r#"{{"resourceSpans":[{{"scopeSpans":[{{"spans":[{}"#,
-        span(1, "invoke_agent shop", &turn)
+        span(1, "chat m", &turn)
     );
     folder.write(
         "trace.json",
