@@ -1,4 +1,4 @@
-//! A second thread, for grading and journalling. On the first, that work would count as other samples' time.
+//! A second thread, for heavy grading and journalling. On the first, that work would count as other samples' time.
 
 use std::cell::RefCell;
 use std::sync::mpsc;

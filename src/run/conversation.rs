@@ -1,6 +1,7 @@
 //! Holds one conversation with the agent, and runs each turn's scripts before the next turn can change what they see.
 
 use std::cell::RefCell;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -217,7 +218,7 @@ impl<'a> Talk<'a> {
         let call = self.call;
         call.restart(turn.traceparent);
         let mut outcome = call
-            .within(stage.suite.timeout, self.exchange(&mut turn, follow_up))
+            .within(stage.suite.timeout, pin!(self.exchange(&mut turn, follow_up)))
             .await;
         turn.duration_us = call.elapsed().as_micros() as u64;
         if let Some(track) = call.track.get() {

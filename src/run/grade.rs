@@ -2,7 +2,7 @@
 //! it, so that neither the judge's outage nor Ctrl-C makes anyone pay for it again.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -13,13 +13,14 @@ use super::scripts::{self, Scope};
 use super::sheet::{Observed, Sheet};
 use super::stop::{Cancelled, Stop, Stopper};
 use super::tapes::{self, Tapes};
+use super::workload::Workload;
 use crate::agent::Model;
 use crate::agent::process::WorkerFacts;
 use crate::conversation::Fault;
 use crate::results::Status;
 use crate::score::judge::{Judgement, Question};
 use crate::store::{Journal, Record};
-use crate::suite::Suite;
+use crate::suite::{Case, Suite};
 use crate::tape::Party;
 
 /// Once the run stops, grading that takes longer than this is left to `--resume`.
@@ -37,6 +38,7 @@ pub struct Grader<'a> {
     journal: Option<Arc<Journal>>,
     pub tapes: Tapes,
     pub background: Background,
+    workload: Workload,
     script_slots: tokio::sync::Semaphore,
     stopper: &'a Stopper,
 }
@@ -58,6 +60,7 @@ impl<'a> Grader<'a> {
             journal,
             tapes,
             background: Background::start()?,
+            workload: Workload::default(),
             script_slots: tokio::sync::Semaphore::new(suite.concurrency.min(32)),
             stopper,
         })
@@ -74,13 +77,13 @@ impl<'a> Grader<'a> {
 
     /// Whether an attempt that ended in a fault had failed a check by then, so that another would hide the failure.
     pub async fn fails_already(&self, job: Job, observed: &Observed) -> Result<bool, Cancelled> {
-        let checked = self.in_background(job, observed, None).await?;
+        let checked = self.check(job, observed, None).await?;
         Ok(checked.record.row.status == Status::Failed)
     }
 
     /// Grades all that needs no judge, and journals the sample.
     pub async fn apply_checks(&self, job: Job, observed: Observed) -> Result<Checked, Cancelled> {
-        let checked = self.in_background(job, &observed, self.journal.clone()).await;
+        let checked = self.check(job, &observed, self.journal.clone()).await;
         if checked.is_err() && observed.conversation.fault.is_none() {
             let record = Sheet::ungraded(&self.suite.cases[job.case], job.sample, &observed);
             self.keep(&record)?;
@@ -95,16 +98,19 @@ impl<'a> Grader<'a> {
 
     /// Asks the open questions, and grades and journals the sample again with the answers.
     pub async fn ask_judge(&self, job: Job, checked: Checked) -> Result<Record, Cancelled> {
-        let judge = match &self.judge {
-            Some(judge) if !checked.questions.is_empty() => judge,
-            _ => return Ok(checked.record),
-        };
+        match &self.judge {
+            Some(judge) if !checked.questions.is_empty() => Box::pin(self.ask(judge, job, checked)).await,
+            _ => Ok(checked.record),
+        }
+    }
+
+    async fn ask(&self, judge: &Model, job: Job, checked: Checked) -> Result<Record, Cancelled> {
         let mut observed = Observed::from(checked.record);
         let asked = match self.tapes.track(Party::Judge, job, &self.suite.cases[job.case]).await {
             Ok(track) => {
                 let judge = judge.on(track.clone());
                 let asking = ask_all(&judge, checked.questions, &mut observed.judgements);
-                let asked = self.stopper.guard(Box::pin(asking)).await;
+                let asked = self.stopper.guard(asking).await;
                 tapes::keep(&mut observed, Party::Judge, &track).await;
                 asked
             }
@@ -162,23 +168,31 @@ impl<'a> Grader<'a> {
             .map_err(|error| self.stopper.cancel(Stop::disk(&error)))
     }
 
-    async fn in_background(
-        &self,
-        job: Job,
-        observed: &Observed,
-        journal: Option<Arc<Journal>>,
-    ) -> Result<Checked, Cancelled> {
-        let (suite, observed) = (self.suite.clone(), observed.clone());
+    /// Applies the checks, and stages the record in `journal`. All but light work is done on the other thread.
+    async fn check(&self, job: Job, observed: &Observed, journal: Option<Arc<Journal>>) -> Result<Checked, Cancelled> {
+        let case = &self.suite.cases[job.case];
         let judge = self.judge.as_ref().map(|judge| judge.digest);
-        let grading = self.background.run(move || {
-            let checked = checks::apply(&suite.cases[job.case], job.sample, &observed, judge);
+        let work = move |case: &Case, observed: &Observed| {
+            let began = Instant::now();
+            let checked = checks::apply(case, job.sample, observed, judge);
             if let Some(journal) = journal {
                 journal.stage(&checked.record)?;
             }
-            Ok(checked)
-        });
-        let outcome = self.stopper.guard_with_grace(GRACE, grading).await?;
-        outcome.map_err(|error| self.stopper.cancel(Stop::disk(&error)))
+            Ok((checked, began.elapsed()))
+        };
+        let outcome = if self.workload.is_light(case, observed) {
+            let outcome = work(case, observed);
+            // The samples that end together then share one write of the journal.
+            tokio::task::yield_now().await;
+            outcome
+        } else {
+            let (suite, observed) = (self.suite.clone(), observed.clone());
+            let grading = self.background.run(move || work(&suite.cases[job.case], &observed));
+            Box::pin(self.stopper.guard_with_grace(GRACE, grading)).await?
+        };
+        let (checked, took) = outcome.map_err(|error| self.stopper.cancel(Stop::disk(&error)))?;
+        self.workload.note(case, took);
+        Ok(checked)
     }
 }
 

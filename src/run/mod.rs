@@ -25,6 +25,7 @@ mod state;
 mod stop;
 mod tapes;
 mod worker;
+mod workload;
 mod world;
 
 use std::sync::Arc;

@@ -1,6 +1,7 @@
 //! One sample: attempts at its conversation until one counts, and then its grade.
 
 use std::cell::{Cell, RefCell};
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -137,7 +138,8 @@ impl<'a> Sampler<'a> {
     pub async fn sample<'s>(&'s self, job: Job, lease: Lease<'s>) -> Result<Record, Cancelled> {
         let case = &self.stage.suite.cases[job.case];
         let span = tracing::info_span!("sample", case = case.id, sample = job.sample);
-        self.take(job, lease).instrument(span).await
+        // Passing a future by value would keep a second copy of it, and these are large.
+        pin!(self.take(job, lease)).instrument(span).await
     }
 
     async fn take<'s>(&'s self, job: Job, lease: Lease<'s>) -> Result<Record, Cancelled> {
@@ -192,7 +194,7 @@ impl<'a> Sampler<'a> {
         let mut talk = Talk::new(&self.stage, worker, case, &call);
         let mut outcome = self
             .stopper
-            .guard(self.converse(job, worker, &mut talk))
+            .guard(pin!(self.converse(job, worker, &mut talk)))
             .await
             .flatten();
 
@@ -204,7 +206,10 @@ impl<'a> Sampler<'a> {
             if worker.is_plain() && !is_throttled {
                 *lease = None;
             }
-            outcome = self.stopper.guard_with_grace(SPAN_GRACE, talk.collect_spans()).await;
+            outcome = self
+                .stopper
+                .guard_with_grace(SPAN_GRACE, Box::pin(talk.collect_spans()))
+                .await;
         }
         let observed = talk.close().await;
         outcome.map(|()| Attempt { observed, pause })

@@ -52,6 +52,13 @@ impl Tape {
         parties.into_iter().all(Exchanges::is_empty)
     }
 
+    /// The size of all its bodies.
+    pub fn bytes(&self) -> usize {
+        let parties = [&self.agent, &self.start_up, &self.simulated_user, &self.judge];
+        let exchanges = parties.into_iter().flat_map(|party| party.iter());
+        exchanges.map(|it| it.request.body.len() + it.reply.body.len()).sum()
+    }
+
     pub fn of(&mut self, party: Party) -> &mut Exchanges {
         match party {
             Party::Agent => &mut self.agent,
