@@ -23,12 +23,12 @@ fn judged_demo() -> String {
 #[test]
 fn both_apis_hold_a_conversation_and_count_its_tokens() {
     let scenarios = r"
-- {id: one, turns: {user: What is the capital of France?, expect: {regex: '\w', max_model_calls: 1, tools: []}}}
-- {id: two, turns: [{user: What is the capital of France?}, {user: And of Spain?, expect: {regex: '\w', max_tokens: 500}}]}";
-    for (api, limit) in [("chat", "max_tokens: 24"), ("responses", "max_output_tokens: 24")] {
+- {id: one, turns: {user: What is the capital of France?, expect: {regex: '\w', max_model_calls: 1}}}
+- {id: two, turns: [{user: What is the capital of France?}, {user: And of Spain?, expect: {regex: '\w', max_tokens: 1000}}]}";
+    for (api, limit) in [("chat", "max_tokens: 200"), ("responses", "max_output_tokens: 200")] {
         let project = Project::with(
             &format!(
-                "agent: {{type: openai, api: {api}, system: Be brief., {}}}",
+                "agent: {{type: openai, api: {api}, system: You are a helpful AI assistant named SmolLM., {}}}",
                 model(limit)
             ),
             scenarios,
@@ -40,12 +40,24 @@ fn both_apis_hold_a_conversation_and_count_its_tokens() {
             count("two", "total_tokens"),
             count("two", "input_tokens") + count("two", "output_tokens")
         );
-        assert!((1..=24).contains(&count("one", "output_tokens")));
+        assert!((1..200).contains(&count("one", "output_tokens")));
         assert!(
             count("two", "input_tokens") > 2 * count("one", "input_tokens"),
             "the history is sent again"
         );
     }
+}
+
+#[test]
+fn a_reply_that_meets_the_token_limit_is_an_error() {
+    let agent = format!("agent: {{type: openai, {}}}", model("max_tokens: 2"));
+    Project::with(
+        &agent,
+        "{id: a, turns: {user: Tell me about Paris., expect: {not_contains: London}}}",
+    )
+    .run("")
+    .exits(3)
+    .says("cut short (length)");
 }
 
 #[test]
