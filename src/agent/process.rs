@@ -164,6 +164,7 @@ impl Process {
     }
 
     /// Asks the group to end, and kills what is left after a moment.
+    #[cfg_attr(not(unix), allow(unused_mut))]
     pub async fn terminate(mut self) {
         #[cfg(unix)]
         if self.child.signal(libc::SIGTERM).is_ok() {
