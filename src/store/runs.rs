@@ -52,17 +52,8 @@ fn find(run: &str) -> Result<Found> {
     };
     let run_id = names::expand(run_id)?;
     let archived = read_archived(&run_id)?;
-    // An archive that is newer than every execution made here was copied in, from CI perhaps.
-    if let Some(latest) = executions::latest(&run_id)
-        && !latest.finished
-        && archived
-            .as_ref()
-            .is_none_or(|archived| archived.execution_id < latest.id)
-    {
-        return Ok(Found::Unfinished {
-            run_id,
-            execution: latest.id,
-        });
+    if let Some(execution) = unfinished_since(&run_id, archived.as_ref()) {
+        return Ok(Found::Unfinished { run_id, execution });
     }
     match archived {
         Some(archived) => Ok(Found::Results(archived.into())),
@@ -76,6 +67,15 @@ fn find(run: &str) -> Result<Found> {
             )
         }
     }
+}
+
+/// The name's latest execution, if it did not finish. An archive that is newer still was copied in, from CI perhaps.
+fn unfinished_since(run_id: &RunId, archived: Option<&Results>) -> Option<Uuid> {
+    let latest = executions::latest(run_id)?;
+    if latest.finished || archived.is_some_and(|archived| archived.execution_id >= latest.id) {
+        return None;
+    }
+    Some(latest.id)
 }
 
 fn read_archived(run_id: &RunId) -> Result<Option<Results>> {
@@ -108,10 +108,8 @@ pub fn open_finished(run: &str) -> Result<Results> {
 /// The last finished execution of a name, and the latest if that did not finish.
 pub fn open_all(run_id: &RunId) -> Result<Vec<Results>> {
     let mut found = Vec::from_iter(read_archived(run_id)?);
-    if let Some(latest) = executions::latest(run_id)
-        && !latest.finished
-        && found.iter().all(|archived| archived.execution_id < latest.id)
-        && let Ok(Some(unfinished)) = read_unfinished(latest.id)
+    if let Some(execution) = unfinished_since(run_id, found.first())
+        && let Ok(Some(unfinished)) = read_unfinished(execution)
     {
         found.push(unfinished);
     }
