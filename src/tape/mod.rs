@@ -47,15 +47,17 @@ pub struct Tape {
 }
 
 impl Tape {
+    fn parties(&self) -> [&Exchanges; 4] {
+        [&self.agent, &self.start_up, &self.simulated_user, &self.judge]
+    }
+
     pub fn is_empty(&self) -> bool {
-        let parties = [&self.agent, &self.start_up, &self.simulated_user, &self.judge];
-        parties.into_iter().all(Exchanges::is_empty)
+        self.parties().into_iter().all(Exchanges::is_empty)
     }
 
     /// The size of all its bodies.
     pub fn bytes(&self) -> usize {
-        let parties = [&self.agent, &self.start_up, &self.simulated_user, &self.judge];
-        let exchanges = parties.into_iter().flat_map(|party| party.iter());
+        let exchanges = self.parties().into_iter().flat_map(|party| party.iter());
         exchanges.map(|it| it.request.body.len() + it.reply.body.len()).sum()
     }
 
